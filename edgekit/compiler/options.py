@@ -1,0 +1,17 @@
+"""What a compilation can be asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from edgekit.plan import Precision, Schedule
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    target: str | None = None
+    """None picks the device's own."""
+    precision: Precision = "fp32"
+    float_values: frozenset[int] = frozenset()
+    """Positions in `Graph.values` of tensors and weights that stay float below fp32."""
+    tuning: Mapping[str, Schedule] = field(default_factory=dict)
+    """By `Layer.task`. A schedule that is not among the layer's alternatives is ignored."""

@@ -1,0 +1,62 @@
+"""What every kind of device offers. Failures are DeviceError."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from edgekit.plan import DeviceDescription, Plan
+
+Contents = bytes | bytearray | memoryview
+
+
+class Closing(ABC):
+    @abstractmethod
+    def close(self) -> None:
+        """Frees all that it holds. Safe to repeat."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Session(Closing):
+    """A plan, loaded on a device. Memories and dispatches are named by their index in the plan."""
+
+    pushed_bytes: int
+    programs_compiled: int
+
+    @abstractmethod
+    def write(self, memory: int, contents: Contents) -> None:
+        """Fills a buffer from its start, or a whole image."""
+
+    @abstractmethod
+    def read(self, memory: int, size_bytes: int | None = None) -> bytearray:
+        """A whole memory object, or the start of a buffer."""
+
+    @abstractmethod
+    def run(self, start: int = 0, stop: int | None = None) -> None:
+        """Runs a range of dispatches and waits for them."""
+
+    @abstractmethod
+    def predict(self, writes: Mapping[int, Contents], reads: Sequence[tuple[int, int]]) -> list[bytearray]:
+        """Writes buffers, runs every dispatch and reads (buffer, size in bytes): one round trip, one wait."""
+
+    @abstractmethod
+    def time(self, start: int = 0, stop: int | None = None, repeats: int = 1) -> float:
+        """Seconds, by the clock of the device's own process, to queue a range `repeats` times and wait once."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Restores every state memory."""
+
+
+class Device(Closing):
+    name: str
+    """As given to `--device`."""
+    description: DeviceDescription
+
+    @abstractmethod
+    def load(self, plan: Plan) -> Session:
+        """Several sessions can be open at once. One that crashes the driver leaves the device usable for new ones."""

@@ -1,0 +1,29 @@
+"""The errors that edgekit raises on purpose. A message names the cause and, where there is one, the remedy."""
+
+
+class EdgekitError(Exception):
+    """Base of every expected error. `exit_status` is what the command line exits with."""
+
+    exit_status = 2
+
+
+class UsageError(EdgekitError):
+    """An option or argument makes no sense, alone or with the others."""
+
+
+class ModelError(EdgekitError):
+    """A model file is missing, damaged or contradicts itself."""
+
+
+class UnsupportedModelError(ModelError):
+    """A sound model uses something that edgekit cannot run, or passes one of its limits."""
+
+
+class InputError(EdgekitError):
+    """An input has the wrong name, shape, type or contents."""
+
+
+class DeviceError(EdgekitError):
+    """A device, its driver or the connection to it failed."""
+
+    exit_status = 3

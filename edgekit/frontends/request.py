@@ -1,0 +1,35 @@
+"""What a frontend is asked for, and what it can say of a model before importing it.
+
+Each frontend package offers `describe(path) -> list[Signature]` and `import_graph(path, request) -> Graph`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from edgekit.ir import Array, DType, Shape
+
+
+@dataclass(frozen=True)
+class DeclaredInput:
+    name: str
+    dtype: DType
+    shape: tuple[int | str, ...] | None
+    """An open dimension is its name, or "" when it has none. None when even the rank is open."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    """Empty in formats that have only one."""
+    inputs: tuple[DeclaredInput, ...]
+
+
+@dataclass(frozen=True)
+class ImportRequest:
+    """Every declared input is in `shapes` or in `constants`, already checked against its declaration."""
+
+    shapes: Mapping[str, Shape]
+    constants: Mapping[str, Array] = field(default_factory=dict)
+    outputs: tuple[str, ...] = ()
+    """Tensors at which to cut the graph. Empty for the model's own outputs."""
+    signature: str = ""

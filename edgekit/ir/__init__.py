@@ -1,0 +1,7 @@
+"""The graph that every frontend builds and the compiler lowers."""
+
+from edgekit.ir.builder import Builder
+from edgekit.ir.graph import Graph, Node, Port, State, Trim
+from edgekit.ir.values import Array, DType, Shape, Value
+
+__all__ = ["Array", "Builder", "DType", "Graph", "Node", "Port", "Shape", "State", "Trim", "Value"]

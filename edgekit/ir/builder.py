@@ -1,0 +1,214 @@
+"""Builds a graph a node at a time, checking types and folding constants on the way."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from edgekit.errors import UnsupportedModelError
+from edgekit.ir import limits
+from edgekit.ir import operators as op
+from edgekit.ir.graph import Graph, Node, Port, State
+from edgekit.ir.operators.base import require
+from edgekit.ir.values import DTYPES, FLOAT32, INT32, Array, Shape, Value, format_shape
+
+Evaluate = Callable[[op.Operator, Sequence[Array]], Sequence[Array]]
+Operand = Value | float | Array
+"""A number or an array becomes a constant of the other operand's type."""
+
+SMALLEST_KEPT_WEIGHTS = 256
+
+
+def keeps_weights_small(operator: op.Operator, inputs: Sequence[Value]) -> bool:
+    """Whether this dequantises 8-bit weights, which stay 8-bit on the device and so must not be folded."""
+    if not isinstance(operator, op.Dequantize):
+        return False
+    weights = inputs[0]
+    return weights.dtype.itemsize == 1 and weights.rank >= 2 and weights.size >= SMALLEST_KEPT_WEIGHTS
+
+
+def check_type(value: Value) -> Value:
+    require(min(value.shape, default=0) >= 0, f"a tensor has the negative shape {format_shape(value.shape)}")
+    if value.dtype not in DTYPES:
+        raise UnsupportedModelError(f"tensors of {value.dtype} are not supported")
+    if value.rank > limits.MAX_RANK:
+        raise UnsupportedModelError(f"a tensor has {value.rank} axes, and the limit is {limits.MAX_RANK}")
+    if math.prod(max(size, 1) for size in value.shape) > limits.MAX_TENSOR_ELEMENTS:
+        raise UnsupportedModelError(f"a tensor of {value} passes the limit of {limits.MAX_TENSOR_ELEMENTS} elements")
+    return value
+
+
+class Builder:
+    """With `evaluate` (the interpreter's), a node whose inputs are all constant becomes a constant."""
+
+    def __init__(self, evaluate: Evaluate | None = None) -> None:
+        self.nodes: list[Node] = []
+        self.inputs: list[Port] = []
+        self.states: list[State] = []
+        self.notices: list[str] = []
+        self._evaluate = evaluate
+        self._sources: tuple[str, ...] = ()
+        self._folded_bytes = 0
+        self._draw: Value | None = None
+
+    @contextmanager
+    def source(self, *names: str) -> Iterator[None]:
+        """Nodes made inside come from these nodes of the source model."""
+        outer, self._sources = self._sources, names
+        try:
+            yield
+        finally:
+            self._sources = outer
+
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> Value:
+        wide = np.dtype(dtype) == np.float64
+        value = check_type(Value(FLOAT32 if wide else np.dtype(dtype), tuple(map(int, shape))))
+        self.inputs.append(Port(name, value, np.dtype(dtype) if wide else None))
+        return value
+
+    def constant(self, data: ArrayLike, dtype: DTypeLike | None = None) -> Value:
+        """float64 becomes float32."""
+        with np.errstate(over="ignore"):
+            array = np.asarray(data, dtype)
+            return check_type(Value.constant(array.astype(np.float32) if array.dtype == np.float64 else array))
+
+    def draw(self) -> Value:
+        """The number of predictions since the last reset, for a Random that draws anew each time."""
+        if self._draw is None:
+            self._draw = Value(INT32, ())
+            self.states.append(State(self._draw, self.add(self._draw, 1), self.constant(0, INT32)))
+        return self._draw
+
+    def apply_all(self, operator: op.Operator, *inputs: Value) -> tuple[Value, ...]:
+        outputs = tuple(check_type(Value(dtype, tuple(map(int, shape)))) for dtype, shape in operator.infer(inputs))
+        known = [value.data for value in inputs if value.data is not None]
+        foldable = not isinstance(operator, op.Random) and not keeps_weights_small(operator, inputs)
+        if self._evaluate and foldable and len(known) == len(inputs):
+            if not isinstance(operator, op.View) or (isinstance(operator, op.Reshape) and 0 in known[0].strides):
+                self.reserve(sum(value.size_bytes for value in outputs))
+            return tuple(Value.constant(np.asarray(data)) for data in self._evaluate(operator, known))
+        if len(self.nodes) >= limits.MAX_NODES:
+            raise UnsupportedModelError(f"the graph passes the limit of {limits.MAX_NODES} nodes")
+        self.nodes.append(Node(operator, inputs, outputs, self._sources))
+        return outputs
+
+    def apply(self, operator: op.Operator, *inputs: Value) -> Value:
+        (output,) = self.apply_all(operator, *inputs)
+        return output
+
+    def reserve(self, size_bytes: int) -> None:
+        """Counts a constant that is about to be computed against the limit."""
+        self._folded_bytes += size_bytes
+        if self._folded_bytes > limits.MAX_FOLDED_BYTES:
+            raise UnsupportedModelError(f"its computed constants pass the limit of {limits.MAX_FOLDED_BYTES} bytes")
+
+    def finish(
+        self, outputs: Mapping[str, Value] | Sequence[Port], tensors: Mapping[str, Value] | None = None
+    ) -> Graph:
+        ports = [Port(*item) for item in outputs.items()] if isinstance(outputs, Mapping) else outputs
+        notices = tuple(dict.fromkeys(self.notices))
+        return Graph(tuple(self.inputs), tuple(ports), tuple(self.nodes), tuple(self.states), tensors or {}, notices)
+
+    # Elementwise shorthands.
+
+    def _pair(self, a: Operand, b: Operand) -> list[Value]:
+        dtype = next((each.dtype for each in (a, b) if isinstance(each, Value)), None)
+        return [each if isinstance(each, Value) else self.constant(each, dtype) for each in (a, b)]
+
+    def unary(self, kind: str, x: Value) -> Value:
+        return self.apply(op.Unary(kind), x)
+
+    def binary(self, kind: str, a: Operand, b: Operand) -> Value:
+        return self.apply(op.Binary(kind), *self._pair(a, b))
+
+    def add(self, a: Operand, b: Operand) -> Value:
+        return self.binary("add", a, b)
+
+    def subtract(self, a: Operand, b: Operand) -> Value:
+        return self.binary("subtract", a, b)
+
+    def multiply(self, a: Operand, b: Operand) -> Value:
+        return self.binary("multiply", a, b)
+
+    def divide(self, a: Operand, b: Operand) -> Value:
+        return self.binary("divide", a, b)
+
+    def minimum(self, a: Operand, b: Operand) -> Value:
+        return self.binary("minimum", a, b)
+
+    def maximum(self, a: Operand, b: Operand) -> Value:
+        return self.binary("maximum", a, b)
+
+    def less(self, a: Operand, b: Operand) -> Value:
+        return self.binary("less", a, b)
+
+    def equal(self, a: Operand, b: Operand) -> Value:
+        return self.binary("equal", a, b)
+
+    def clip(self, x: Value, low: Operand, high: Operand) -> Value:
+        return self.minimum(self.maximum(x, low), high)
+
+    def select(self, condition: Value, chosen: Operand, other: Operand) -> Value:
+        return self.apply(op.Select(), condition, *self._pair(chosen, other))
+
+    def cast(self, x: Value, dtype: DTypeLike) -> Value:
+        wanted = FLOAT32 if np.dtype(dtype) == np.float64 else np.dtype(dtype)
+        return x if x.dtype == wanted else self.apply(op.Cast(wanted), x)
+
+    # Shorthands that take negative axes, and add no node when there is nothing to do.
+
+    def axis(self, x: Value, axis: int) -> int:
+        require(-x.rank <= axis < x.rank, f"axis {axis} does not fit a tensor of {x}")
+        return int(axis) % x.rank
+
+    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+        """One extent may be -1."""
+        rest = math.prod(int(size) for size in shape if size != -1)
+        wanted: Shape = tuple(x.size // max(rest, 1) if size == -1 else int(size) for size in shape)
+        return x if wanted == x.shape else self.apply(op.Reshape(wanted), x)
+
+    def transpose(self, x: Value, permutation: Sequence[int]) -> Value:
+        order = tuple(self.axis(x, axis) for axis in permutation)
+        return x if order == tuple(range(x.rank)) else self.apply(op.Transpose(order), x)
+
+    def broadcast(self, x: Value, shape: Sequence[int]) -> Value:
+        wanted = tuple(map(int, shape))
+        return x if wanted == x.shape else self.apply(op.Broadcast(wanted), x)
+
+    def slice(self, x: Value, slices: Mapping[int, slice]) -> Value:
+        """Python slices by axis."""
+        ranges = [range(size) for size in x.shape]
+        for axis, part in slices.items():
+            require(part.step != 0, "a slice has a step of 0")
+            ranges[self.axis(x, axis)] = range(x.shape[axis])[part]
+        if ranges == [range(size) for size in x.shape]:
+            return x
+        starts = tuple(each.start if each else 0 for each in ranges)
+        steps = tuple(each.step if len(each) > 1 else 1 for each in ranges)
+        return self.apply(op.Slice(starts, steps, tuple(map(len, ranges))), x)
+
+    def concat(self, parts: Sequence[Value], axis: int) -> Value:
+        return parts[0] if len(parts) == 1 else self.apply(op.Concat(self.axis(parts[0], axis)), *parts)
+
+    def pad(self, x: Value, before: Sequence[int], after: Sequence[int], fill: Operand = 0) -> Value:
+        operator = op.Pad(tuple(map(int, before)), tuple(map(int, after)))
+        return self.apply(operator, *self._pair(x, fill)) if any(before) or any(after) else x
+
+    def gather(self, x: Value, indices: Value | ArrayLike, axis: int) -> Value:
+        positions = indices if isinstance(indices, Value) else self.constant(indices, INT32)
+        return self.apply(op.Gather(self.axis(x, axis)), x, positions)
+
+    def reduce(self, kind: Any, x: Value, axes: Sequence[int], keep_axes: bool = True) -> Value:
+        reduced = tuple(sorted(self.axis(x, axis) for axis in axes))
+        y = self.apply(op.Reduce(kind, reduced), x) if reduced else x
+        return y if keep_axes else self.reshape(y, [size for axis, size in enumerate(x.shape) if axis not in reduced])
+
+    def matmul(self, a: Value, b: Value) -> Value:
+        """As numpy.matmul: either operand may be a vector."""
+        require(a.rank and b.rank, "it cannot multiply a scalar as a matrix")
+        left = self.reshape(a, (1, a.size)) if a.rank == 1 else a
+        y = self.apply(op.MatMul(), left, self.reshape(b, (b.size, 1)) if b.rank == 1 else b)
+        return self.reshape(y, (*y.shape[:-2], *a.shape[-2:-1], *(b.shape[-1:] if b.rank > 1 else ())))

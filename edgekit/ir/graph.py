@@ -1,0 +1,101 @@
+"""The graph: operators over values, in an order in which they can run."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from edgekit.ir.operators import Operator
+from edgekit.ir.values import DType, Value
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    operator: Operator
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    sources: tuple[str, ...] = ()
+    """Names of the source model's nodes that this one computes, or helps to."""
+
+    @property
+    def output(self) -> Value:
+        (only,) = self.outputs
+        return only
+
+
+@dataclass(frozen=True)
+class Trim:
+    """Only the first `count` (an int32 scalar) positions along `axis` mean anything. The rest are cut off."""
+
+    axis: int
+    count: Value
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output, under the source model's name."""
+
+    name: str
+    value: Value
+    source_dtype: DType | None = None
+    """What callers give or get, where the graph holds another type: float64 is computed in float32."""
+    trim: Trim | None = None
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.dtype if self.source_dtype is None else self.source_dtype
+
+
+@dataclass(frozen=True)
+class State:
+    """`current` holds the last prediction's `following`; after a reset, the constant `initial`.
+
+    When `current` is also an input's value, that input is optional, and giving it replaces the state.
+    """
+
+    current: Value
+    following: Value
+    initial: Value
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    nodes: tuple[Node, ...]
+    states: tuple[State, ...] = ()
+    tensors: Mapping[str, Value] = field(default_factory=dict)
+    """The source model's intermediate tensors, in its own layout. Only a freshly imported graph has them."""
+    notices: tuple[str, ...] = ()
+    """What the user should know about the import."""
+
+    @cached_property
+    def arguments(self) -> tuple[Value, ...]:
+        """The values that come from outside: inputs and carried state."""
+        return tuple(dict.fromkeys([*(port.value for port in self.inputs), *(state.current for state in self.states)]))
+
+    @cached_property
+    def results(self) -> tuple[Value, ...]:
+        """The values that leave: outputs, their counts and carried state."""
+        counts = [port.trim.count for port in self.outputs if port.trim]
+        following = [state.following for state in self.states]
+        return tuple(dict.fromkeys([*(port.value for port in self.outputs), *counts, *following]))
+
+    @cached_property
+    def values(self) -> tuple[Value, ...]:
+        """Every value once, in a fixed order. Plans and files name a value by its position here."""
+        used = (value for node in self.nodes for value in (*node.inputs, *node.outputs))
+        return tuple(dict.fromkeys([*self.arguments, *used, *self.results, *(state.initial for state in self.states)]))
+
+    @cached_property
+    def producers(self) -> Mapping[Value, Node]:
+        return {value: node for node in self.nodes for value in node.outputs}
+
+    @cached_property
+    def consumers(self) -> Mapping[Value, list[Node]]:
+        """The nodes that read each value, each once and in order. Empty for a value that none reads."""
+        readers: defaultdict[Value, list[Node]] = defaultdict(list)
+        for node in self.nodes:
+            for value in dict.fromkeys(node.inputs):
+                readers[value].append(node)
+        return readers

@@ -1,0 +1,41 @@
+"""The closed set of operators. Each has its attributes and shape rule here and its definition in `reference`."""
+
+from edgekit.ir.operators.base import Operator
+from edgekit.ir.operators.detection import NonMaxSuppression, RoiAlign
+from edgekit.ir.operators.elementwise import Binary, Cast, Dequantize, Elementwise, Quantize, Select, Unary
+from edgekit.ir.operators.linear import Attention, MatMul, Recurrent
+from edgekit.ir.operators.movement import (
+    Broadcast,
+    Concat,
+    Gather,
+    GatherElements,
+    Pad,
+    Reshape,
+    Scatter,
+    Slice,
+    Transpose,
+    View,
+)
+from edgekit.ir.operators.random import Random
+from edgekit.ir.operators.reduction import AllClose, ArgReduce, Cumulative, Normalize, Reduce, Softmax, TopK
+from edgekit.ir.operators.spatial import Conv, ConvTranspose, Pool, Resample
+
+OPERATORS: dict[str, type[Operator]] = {
+    operator.__name__: operator
+    for family in (
+        (Unary, Binary, Select, Cast, Quantize, Dequantize),
+        (Conv, ConvTranspose, Pool, Resample),
+        (MatMul, Attention, Recurrent),
+        (Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather, GatherElements, Scatter),
+        (Reduce, ArgReduce, TopK, Cumulative, Softmax, Normalize, AllClose),
+        (NonMaxSuppression, RoiAlign, Random),
+    )
+    for operator in family
+}
+
+__all__ = [
+    "OPERATORS", "AllClose", "ArgReduce", "Attention", "Binary", "Broadcast", "Cast", "Concat", "Conv", "ConvTranspose",
+    "Cumulative", "Dequantize", "Elementwise", "Gather", "GatherElements", "MatMul", "NonMaxSuppression", "Normalize",
+    "Operator", "Pad", "Pool", "Quantize", "Random", "Recurrent", "Reduce", "Resample", "Reshape", "RoiAlign",
+    "Scatter", "Select", "Slice", "Softmax", "TopK", "Transpose", "Unary", "View",
+]  # fmt: skip

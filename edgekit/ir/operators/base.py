@@ -1,0 +1,54 @@
+"""What all operators share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgekit.errors import ModelError
+from edgekit.ir.values import DType, Shape, TensorType, Value, format_shape
+
+
+@dataclass(frozen=True)
+class Operator(ABC):
+    """An operation with its attributes. Axes are never negative. Files store class and field names."""
+
+    @abstractmethod
+    def infer(self, inputs: Sequence[Value]) -> list[TensorType]:
+        """The types of the outputs. Raises ModelError when the inputs do not fit."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise ModelError(complaint)
+
+
+def require_axes(x: Value, *axes: int) -> None:
+    distinct = len(set(axes)) == len(axes)
+    require(distinct and all(0 <= axis < x.rank for axis in axes), f"axes {list(axes)} do not fit a tensor of {x}")
+
+
+def require_float(x: Value) -> None:
+    require(x.is_float, f"it needs a float tensor, not {x}")
+
+
+def common_dtype(values: Sequence[Value]) -> DType:
+    names = sorted({value.dtype.name for value in values})
+    require(len(names) == 1, f"its operands have different types: {', '.join(names)}")
+    return values[0].dtype
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise ModelError(f"shapes {' and '.join(map(format_shape, shapes))} do not broadcast") from None
+
+
+def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
+    return (*shape[:axis], extent, *shape[axis + 1 :])

@@ -1,0 +1,10 @@
+"""Plain data between the compiler and the devices."""
+
+from edgekit.plan.description import DeviceDescription
+from edgekit.plan.layers import Layer, Placement, Schedule
+from edgekit.plan.program import Binding, Dispatch, Image, Memory, Plan, Precision, Program
+
+__all__ = [
+    "Binding", "DeviceDescription", "Dispatch", "Image", "Layer", "Memory", "Placement", "Plan", "Precision", "Program",
+    "Schedule",
+]  # fmt: skip

@@ -1,0 +1,104 @@
+"""The plan: all that an executor needs to run a model, and nothing that needs judgement."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from edgekit.plan.layers import Layer
+
+Precision = Literal["fp32", "fp16", "fp16-math", "auto"]
+Extent = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Image:
+    """A 2D RGBA image. Its bytes are its rows in order, without gaps."""
+
+    width: int
+    height: int
+    half: bool
+
+
+@dataclass(frozen=True)
+class Memory:
+    """One OpenCL buffer or image.
+
+    A constant holds `data` and is only read. State holds `data` after loading and after a reset, and otherwise keeps
+    its contents between predictions. Scratch starts undefined and is shared by tensors whose lives do not overlap.
+    """
+
+    role: Literal["scratch", "constant", "state"]
+    size_bytes: int
+    """Never 0."""
+    image: Image | None = None
+    data: bytes | memoryview | None = field(default=None, repr=False)
+    """Exactly `size_bytes` long. None for scratch."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """OpenCL C that builds as one unit: `prelude` followed by every kernel's text.
+
+    The prelude with any one kernel also builds, which is how the culprit of a failed build is found.
+    """
+
+    prelude: str = field(repr=False)
+    kernels: tuple[tuple[str, str], ...] = field(repr=False)
+    """(name, text)"""
+    options: str = ""
+
+    @property
+    def source(self) -> str:
+        return self.prelude + "".join(text for _, text in self.kernels)
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One kernel launch, always in three dimensions.
+
+    `global_size` is a multiple of `local_size`, whose extents are powers of two. While the group is larger than the
+    built kernel allows, an executor halves its largest extent (the last of equals).
+    """
+
+    program: int
+    kernel: str
+    arguments: tuple[int | bytes, ...]
+    """An int is an index into the plan's memories; bytes are passed by value."""
+    global_size: Extent
+    local_size: Extent
+
+
+@dataclass(frozen=True)
+class Binding:
+    """An input or output: row-major from the start of a buffer that it shares with no other tensor."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    memory: int
+    """An input whose memory is state need not be given."""
+    source_dtype: np.dtype[Any] | None = None
+    """What Python callers give or get, if not `dtype`."""
+    count_memory: int | None = None
+    """For an output whose size depends on the data: a buffer with one int32, the extent along `count_axis`."""
+    count_axis: int = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: str
+    precision: Precision
+    memories: tuple[Memory, ...]
+    programs: tuple[Program, ...]
+    dispatches: tuple[Dispatch, ...]
+    """In order, on one in-order queue. The last ones carry state over."""
+    inputs: tuple[Binding, ...]
+    outputs: tuple[Binding, ...]
+    flush_interval: int = 0
+    """Call clFlush after every so many dispatches; 0 means only at the end."""
+    layers: tuple[Layer, ...] = ()
+    """For the host's checks and profiles. Executors ignore them."""
+
+    def size_bytes(self, role: str) -> int:
+        return sum(memory.size_bytes for memory in self.memories if memory.role == role)
