@@ -1,0 +1,1 @@
+"""Importers from each source format to the graph."""

@@ -1,0 +1,1 @@
+"""Source models in their own runtimes, as references."""
