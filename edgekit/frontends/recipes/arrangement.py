@@ -1,0 +1,136 @@
+"""Rearranging elements: axes of extent 1, splits, tiles, pads, and moves between depth and space."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Literal
+
+import numpy as np
+
+from edgekit.ir import Array, Builder, Value
+from edgekit.ir import operators as op
+from edgekit.ir.builder import Operand
+from edgekit.ir.operators.base import require, with_extent
+
+PadMode = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
+
+
+def along(graph: Builder, vector: Value, x: Value, axis: int) -> Value:
+    """Shapes one value for each position of x's `axis`, or a single value, so that it broadcasts against x."""
+    if vector.size == 1:
+        return graph.reshape(vector, ())
+    axis = graph.axis(x, axis)
+    require(vector.size == x.shape[axis], f"a parameter of {vector} does not fit axis {axis} of {x}")
+    return graph.reshape(vector, with_extent((1,) * x.rank, axis, vector.size))
+
+
+def squeeze(graph: Builder, x: Value, axes: Sequence[int] | None = None) -> Value:
+    """Without `axes`, every axis of extent 1 goes."""
+    units = {axis for axis, size in enumerate(x.shape) if size == 1}
+    removed = units if axes is None else {graph.axis(x, axis) for axis in axes}
+    require(removed <= units, f"it cannot squeeze axes {sorted(removed)} of {x}")
+    return graph.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in removed])
+
+
+def unsqueeze(graph: Builder, x: Value, axes: Sequence[int]) -> Value:
+    """`axes` are positions in the result."""
+    rank = x.rank + len(axes)
+    added = {axis % rank for axis in axes if -rank <= axis < rank}
+    require(len(added) == len(axes), f"it cannot add axes {list(axes)} to {x}")
+    sizes = iter(x.shape)
+    return graph.reshape(x, [1 if axis in added else next(sizes) for axis in range(rank)])
+
+
+def stack(graph: Builder, parts: Sequence[Value], axis: int) -> Value:
+    return graph.concat([unsqueeze(graph, part, [axis]) for part in parts], axis)
+
+
+def split(graph: Builder, x: Value, sizes: Sequence[int], axis: int) -> list[Value]:
+    """One size may be -1, for the rest."""
+    extent = x.shape[graph.axis(x, axis)]
+    parts = [extent - sum(sizes) - 1 if size == -1 else size for size in sizes]
+    require(sum(parts) == extent and min(parts, default=0) >= 0, f"it cannot split axis {axis} of {x} into {parts}")
+    return [graph.slice(x, {axis: slice(end - size, end)}) for size, end in zip(parts, accumulate(parts), strict=True)]
+
+
+def tile(graph: Builder, x: Value, repeats: Sequence[int]) -> Value:
+    require(len(repeats) == x.rank and min(repeats, default=0) >= 0, f"it cannot repeat {x} {list(repeats)} times")
+    for axis, count in enumerate(repeats):
+        shape = with_extent(x.shape, axis, x.shape[axis] * count)
+        if x.shape[axis] == 1:
+            x = graph.broadcast(x, shape)
+        elif count != 1:
+            outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis:])
+            x = graph.reshape(graph.broadcast(graph.reshape(x, (outer, 1, inner)), (outer, count, inner)), shape)
+    return x
+
+
+def pad(
+    graph: Builder, x: Value, before: Sequence[int], after: Sequence[int], mode: PadMode = "constant", fill: Operand = 0
+) -> Value:
+    """The modes are numpy.pad's. A negative pad crops, and what is cropped is not there to be mirrored."""
+    require(len(before) == len(after) == x.rank, f"its pads do not have the axes of {x}")
+    require(min(map(sum, zip(x.shape, before, after, strict=True)), default=0) >= 0, f"its pads crop more than {x}")
+    crops = {axis: slice(max(-before[axis], 0), min(after[axis], 0) or None) for axis in range(x.rank)}
+    grown = [max(size, 0) for size in before], [max(size, 0) for size in after]
+    if mode == "constant":
+        filler = graph.reshape(fill, ()) if isinstance(fill, Value) else fill
+        return graph.slice(graph.pad(x, *grown, filler), crops)
+    x = graph.slice(x, crops)
+    sources = {}
+    for axis, widths in enumerate(zip(*grown, strict=True)):
+        if any(widths):
+            require(x.shape[axis], f"it cannot pad the empty axis {axis} of {x} from its own elements")
+            graph.reserve(8 * (x.shape[axis] + sum(widths)))
+            sources[axis] = np.pad(np.arange(x.shape[axis], dtype=np.int32), widths, mode)
+    return take(graph, x, sources)
+
+
+def take(graph: Builder, x: Value, sources: dict[int, Array]) -> Value:
+    """Picks known positions along several axes. For floats it is one Resample, which keeps the packed layout."""
+    if x.is_float and sources:
+        tables = [
+            graph.constant(table[:, None], dtype)
+            for indices in sources.values()
+            for table, dtype in ((indices, np.int32), (np.ones(len(indices)), np.float32))
+        ]
+        return graph.apply(op.Resample(tuple(sources)), x, *tables)
+    for axis, indices in sources.items():
+        x = graph.gather(x, indices, axis)
+    return x
+
+
+def _block_labels(channels_last: bool, blocks_first: bool) -> tuple[str, str]:
+    """The six axes of the deep and the wide tensor: batch, channel, row, column, and i, j within a block."""
+    depth = "ijc" if blocks_first else "cij"
+    return (f"nhw{depth}", "nhiwjc") if channels_last else (f"n{depth}hw", "nchiwj")
+
+
+def _regroup(graph: Builder, x: Value, source: str, target: str, sizes: dict[str, int]) -> Value:
+    return graph.transpose(graph.reshape(x, [sizes[label] for label in source]), list(map(source.index, target)))
+
+
+def _image_sizes(x: Value, block: int, channels_last: bool) -> list[int]:
+    require(x.rank == 4 and block > 0, f"it cannot move blocks of {block} in {x}")
+    return [x.shape[axis] for axis in ((0, 3, 1, 2) if channels_last else range(4))]
+
+
+def depth_to_space(
+    graph: Builder, x: Value, block: int, *, channels_last: bool = False, blocks_first: bool = True
+) -> Value:
+    """`blocks_first` is TensorFlow's order of the depth (DCR); without it, it is a pixel shuffle's (CRD)."""
+    n, depth, h, w = _image_sizes(x, block, channels_last)
+    c = depth // block**2
+    deep, wide = _block_labels(channels_last, blocks_first)
+    y = _regroup(graph, x, deep, wide, {"n": n, "c": c, "h": h, "w": w, "i": block, "j": block})
+    return graph.reshape(y, (n, h * block, w * block, c) if channels_last else (n, c, h * block, w * block))
+
+
+def space_to_depth(
+    graph: Builder, x: Value, block: int, *, channels_last: bool = False, blocks_first: bool = True
+) -> Value:
+    n, c, height, width = _image_sizes(x, block, channels_last)
+    h, w = height // block, width // block
+    deep, wide = _block_labels(channels_last, blocks_first)
+    y = _regroup(graph, x, wide, deep, {"n": n, "c": c, "h": h, "w": w, "i": block, "j": block})
+    return graph.reshape(y, (n, h, w, c * block**2) if channels_last else (n, c * block**2, h, w))

@@ -1,0 +1,83 @@
+"""Indexing by tuples of coordinates, over the IR's single-axis Gather and Scatter."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from edgekit.frontends.recipes.arrangement import unsqueeze
+from edgekit.ir import Builder, Shape, Value
+from edgekit.ir import operators as op
+from edgekit.ir.builder import Operand
+from edgekit.ir.operators.base import require
+from edgekit.ir.values import INT32, INT64
+
+
+def _widen(graph: Builder, indices: Value) -> Value:
+    require(indices.dtype.kind in "iu", f"its indices are {indices.dtype}, not integers")
+    return indices if indices.dtype == INT32 else graph.cast(indices, INT64)
+
+
+def _flat_positions(graph: Builder, indices: Value, extents: Shape, batch_shape: Shape = ()) -> Value:
+    """Row-major positions in (*batch_shape, *extents), shaped as the indices without their last axis.
+
+    A negative coordinate counts from the end. One that is still out of range must not alias another element, so its
+    whole position becomes out of range.
+    """
+    indices = _widen(graph, indices)
+    if len(extents) == 1 and not batch_shape:
+        return graph.reshape(indices, indices.shape[:-1])
+    sizes = np.array(extents)
+    coordinates = graph.select(graph.less(indices, 0), graph.add(indices, sizes), indices)
+    inside = graph.binary("and", graph.less(-1, coordinates), graph.less(coordinates, sizes))
+    strides = np.array([math.prod(extents[axis + 1 :]) for axis in range(len(extents))])
+    positions = graph.reduce("sum", graph.multiply(coordinates, strides), [-1], keep_axes=False)
+    batches, span = math.prod(batch_shape), math.prod(extents)
+    if batch_shape:
+        graph.reserve(8 * batches)
+        starts = (np.arange(batches) * span).reshape(*batch_shape, *(1,) * (positions.rank - len(batch_shape)))
+        positions = graph.add(positions, starts)
+    return graph.select(graph.reduce("minimum", inside, [-1], keep_axes=False), positions, batches * span)
+
+
+def gather_nd(graph: Builder, x: Value, indices: Value, batch_axes: int = 0) -> Value:
+    """The last axis of `indices` holds coordinates in the axes of x that follow the `batch_axes` which they share."""
+    fits = 0 <= batch_axes < indices.rank and x.shape[:batch_axes] == indices.shape[:batch_axes]
+    require(fits and batch_axes + indices.shape[-1] <= x.rank, f"indices of {indices} do not fit {x}")
+    end = batch_axes + indices.shape[-1]
+    positions = _flat_positions(graph, indices, x.shape[batch_axes:end], x.shape[:batch_axes])
+    return graph.gather(graph.reshape(x, (math.prod(x.shape[:end]), *x.shape[end:])), positions, 0)
+
+
+def scatter_nd(
+    graph: Builder,
+    x: Value,
+    indices: Value,
+    updates: Value,
+    combine: Literal["replace", "add", "multiply", "minimum", "maximum"] = "replace",
+) -> Value:
+    require(indices.rank and indices.shape[-1] <= x.rank, f"indices of {indices} do not fit {x}")
+    indexed, rest = x.shape[: indices.shape[-1]], x.shape[indices.shape[-1] :]
+    require(updates.shape == (*indices.shape[:-1], *rest), f"updates of {updates} do not fit indices of {indices}")
+    positions = _flat_positions(graph, indices, indexed)
+    rows = (positions.size, math.prod(rest))
+    y = graph.apply(
+        op.Scatter(0, combine),
+        graph.reshape(x, (math.prod(indexed), rows[1])),
+        graph.broadcast(graph.reshape(positions, (rows[0], 1)), rows),
+        graph.reshape(updates, rows),
+    )
+    return graph.reshape(y, x.shape)
+
+
+def one_hot(
+    graph: Builder, indices: Value, depth: int, on: Operand, off: Operand, axis: int = -1, *, wrap: bool = False
+) -> Value:
+    """An index out of range gives only `off`. With `wrap` a negative one first counts from the end."""
+    require(depth >= 0, f"its depth is {depth}")
+    indices = unsqueeze(graph, _widen(graph, indices), [axis])
+    if wrap:
+        indices = graph.select(graph.less(indices, 0), graph.add(indices, depth), indices)
+    graph.reserve(8 * depth)
+    classes = np.arange(depth).reshape(depth, *(1,) * (indices.rank - 1 - graph.axis(indices, axis)))
+    return graph.select(graph.equal(indices, classes), on, off)
