@@ -1,0 +1,1 @@
+"""Comparison with evidence, and seeded generators of test data."""

@@ -1,0 +1,7 @@
+"""The NumPy interpreter: the definition of every operator, against which passes and kernels are judged."""
+
+from edgekit.reference import detection, elementwise, linear, movement, random, reduction, spatial  # noqa: F401
+from edgekit.reference.definitions import evaluate
+from edgekit.reference.interpreter import Interpreter, known_value, run, run_nodes
+
+__all__ = ["Interpreter", "evaluate", "known_value", "run", "run_nodes"]

@@ -1,0 +1,97 @@
+"""Runs graphs, a node at a time."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from edgekit.errors import InputError, ModelError
+from edgekit.ir import Array, Graph, Node, Port, Value
+from edgekit.ir import operators as op
+from edgekit.ir.values import format_shape
+from edgekit.reference.definitions import evaluate
+
+
+def contents(value: Value, known: Mapping[Value, Array]) -> Array:
+    array = known.get(value, value.data)
+    if array is None:
+        raise ModelError(f"the contents of a tensor of {value} are missing: an exported file needs its source model")
+    return array
+
+
+def _step(node: Node, known: dict[Value, Array]) -> None:
+    results = evaluate(node.operator, [contents(value, known) for value in node.inputs])
+    known.update(zip(node.outputs, results, strict=True))
+
+
+def run_nodes(nodes: Sequence[Node], known: Mapping[Value, Array]) -> dict[Value, Array]:
+    """What is `known`, in each value's own type, and the outputs of every node."""
+    values = {value: np.asarray(array, value.dtype) for value, array in known.items()}
+    for node in nodes:
+        _step(node, values)
+    return values
+
+
+def known_value(nodes: Sequence[Node], value: Value) -> Array | None:
+    """The contents of a constant, or of what `nodes` compute from constants alone, such as dequantised weights."""
+    if value.data is not None:
+        return value.data
+    unknown, needed = {value}, []
+    for node in reversed(nodes):
+        if not unknown.isdisjoint(node.outputs) and not isinstance(node.operator, op.Random):
+            needed.append(node)
+            unknown.difference_update(node.outputs)
+            unknown.update(each for each in node.inputs if each.data is None)
+        if not unknown:
+            return run_nodes(needed[::-1], {})[value]
+    return None
+
+
+class Interpreter:
+    """Runs one graph again and again, carrying its state."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.reset()
+
+    def reset(self) -> None:
+        self._state = {state.current: contents(state.initial, {}) for state in self.graph.states}
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """The outputs by name, as arrays of the caller's own."""
+        graph = self.graph
+        known = self._state | self._arguments(inputs)
+        readers = Counter([*graph.results, *(value for node in graph.nodes for value in node.inputs)])
+        for node in graph.nodes:
+            _step(node, known)
+            readers.subtract(node.inputs)
+            for value in (*node.inputs, *node.outputs):
+                if not readers[value]:
+                    known.pop(value, None)
+        self._state = {state.current: contents(state.following, known).copy() for state in graph.states}
+        return {port.name: _output(port, known) for port in graph.outputs}
+
+    def _arguments(self, inputs: Mapping[str, Array]) -> dict[Value, Array]:
+        arguments = {}
+        for port in self.graph.inputs:
+            if port.name in inputs:
+                with np.errstate(over="ignore"):
+                    array = arguments[port.value] = np.asarray(inputs[port.name], port.value.dtype)
+                if array.shape != port.value.shape:
+                    given, wanted = format_shape(array.shape), format_shape(port.value.shape)
+                    raise InputError(f"input {port.name!r} has the shape {given}, and the model takes {wanted}")
+            elif port.value not in self._state:
+                raise InputError(f"input {port.name!r} ({port.value}) is missing")
+        return arguments
+
+
+def _output(port: Port, known: Mapping[Value, Array]) -> Array:
+    array = contents(port.value, known)
+    if port.trim:
+        array = array[(*[slice(None)] * port.trim.axis, slice(int(contents(port.trim.count, known))))]
+    return np.array(array, port.dtype, order="C")
+
+
+def run(graph: Graph, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """One prediction from the initial state."""
+    return Interpreter(graph).run(inputs)
