@@ -1,12 +1,13 @@
 """What every kind of device offers. Failures are DeviceError."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Self
 
 from edgekit.plan import DeviceDescription, Plan
 
 Contents = bytes | bytearray | memoryview
+Reads = Sequence[tuple[int, int]]
 
 
 class Closing(ABC):
@@ -40,8 +41,13 @@ class Session(Closing):
         """Runs a range of dispatches and waits for them."""
 
     @abstractmethod
-    def predict(self, writes: Mapping[int, Contents], reads: Sequence[tuple[int, int]]) -> list[bytearray]:
+    def predict(self, writes: Mapping[int, Contents], reads: Reads) -> list[bytearray]:
         """Writes buffers, runs every dispatch and reads (buffer, size in bytes): one round trip, one wait."""
+
+    def stream(self, writes: Iterable[Mapping[int, Contents]], reads: Reads) -> Generator[list[bytearray], None, None]:
+        """`predict` for each item. A device may take and send the next item while it computes this one."""
+        for item in writes:
+            yield self.predict(item, reads)
 
     @abstractmethod
     def time(self, start: int = 0, stop: int | None = None, repeats: int = 1) -> float:
@@ -58,5 +64,8 @@ class Device(Closing):
     description: DeviceDescription
 
     @abstractmethod
-    def load(self, plan: Plan) -> Session:
-        """Several sessions can be open at once. One that crashes the driver leaves the device usable for new ones."""
+    def load(self, plan: Plan, keep: bool = False) -> Session:
+        """Several sessions can be open at once. One that crashes a runner leaves the device usable for new ones.
+
+        With `keep`, the plan and its kernel binaries stay on the device and in the host's cache for the next load.
+        """

@@ -1,0 +1,250 @@
+"""This computer's OpenCL, in this process, through pyopencl."""
+
+import math
+import struct
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import pyopencl as cl
+
+from edgekit.devices import binaries, drivers
+from edgekit.devices.interface import Contents, Device, Reads, Session
+from edgekit.devices.progress import OnProgress, reporting
+from edgekit.errors import DeviceError
+from edgekit.plan import DeviceDescription, Dispatch, Memory, Plan, Program
+
+# The public wrappers add a disk cache of their own and build options, and infer what a transfer means from its types.
+raw: Any = cl._cl
+
+REMEMBERED_PROGRAMS = 64
+
+
+@contextmanager
+def driver_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise DeviceError(f"OpenCL failed while {doing}: {error}") from None
+
+
+def opencl_devices() -> list[cl.Device]:
+    """GPUs first. A loader with no driver and a platform with no device both report it as an error."""
+    devices: list[cl.Device] = []
+    with suppress(cl.Error):
+        for platform in cl.get_platforms():
+            with suppress(cl.Error):
+                devices += platform.get_devices()
+    return sorted(devices, key=lambda device: not device.type & cl.device_type.GPU)
+
+
+def image_format(half: bool) -> cl.ImageFormat:
+    return cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.HALF_FLOAT if half else cl.channel_type.FLOAT)
+
+
+def describe(device: cl.Device) -> DeviceDescription:
+    formats = []
+    if device.image_support:
+        formats = cl.get_supported_image_formats(
+            cl.Context([device]), cl.mem_flags.READ_WRITE, cl.mem_object_type.IMAGE2D
+        )
+    has_images = image_format(half=False) in formats
+    x, y, z = device.max_work_item_sizes[:3]
+    return DeviceDescription(
+        name=device.name,
+        vendor=device.vendor,
+        kind="gpu" if device.type & cl.device_type.GPU else "cpu" if device.type & cl.device_type.CPU else "other",
+        device_version=device.version,
+        driver_version=device.driver_version,
+        platform_name=device.platform.name,
+        platform_version=device.platform.version,
+        pointer_bits=8 * struct.calcsize("P"),
+        build_fingerprint="",
+        compute_units=device.max_compute_units,
+        native_float_width=device.native_vector_width_float,
+        max_work_group_size=device.max_work_group_size,
+        max_work_item_sizes=(x, y, z),
+        local_memory_bytes=device.local_mem_size,
+        global_memory_bytes=device.global_mem_size,
+        max_allocation_bytes=device.max_mem_alloc_size,
+        max_image_width=device.image2d_max_width if has_images else 0,
+        max_image_height=device.image2d_max_height if has_images else 0,
+        half_images=has_images and image_format(half=True) in formats,
+        extensions=tuple(device.extensions.split()),
+    )
+
+
+def fit_group(local_size: tuple[int, ...], limit: int) -> tuple[int, ...]:
+    extents = list(local_size)
+    while math.prod(extents) > max(limit, 1):
+        extents[max(reversed(range(3)), key=extents.__getitem__)] //= 2
+    return tuple(extents)
+
+
+class LocalDevice(Device):
+    def __init__(self, name: str, on_progress: OnProgress) -> None:
+        self.name = name
+        self._on_progress = on_progress
+        self._programs: dict[Program, Any] = {}
+        with driver_errors(f"opening {name}"):
+            devices = opencl_devices()
+            descriptions = [describe(device) for device in devices]
+            index = drivers.choose(name, descriptions)
+            self.description, self._device = descriptions[index], devices[index]
+            self._context = cl.Context([self._device])
+
+    def load(self, plan: Plan, keep: bool = False) -> Session:
+        programs, compiled = [], []
+        with reporting(self._on_progress, self.name, "build", len(plan.programs)) as report:
+            for index, program in enumerate(plan.programs):
+                built = self._programs.pop(program, None) or self._from_binary(program)
+                if built is None:
+                    report(index)
+                    built = self._from_source(program)
+                    compiled.append(index)
+                self._remember(program, built)
+                programs.append(built)
+            session = LocalSession(self._context, self._device, plan, programs, len(compiled))
+            if keep:
+                self._save_binaries(session, plan, programs, compiled)
+        return session
+
+    def close(self) -> None:
+        self._programs.clear()
+
+    def _remember(self, program: Program, built: Any) -> None:
+        self._programs[program] = built
+        if len(self._programs) > REMEMBERED_PROGRAMS:
+            del self._programs[next(iter(self._programs))]
+
+    def _from_binary(self, program: Program) -> Any:
+        if binary := binaries.read(binaries.path_of(self.description.key, program)):
+            with suppress(cl.Error):
+                built = raw._Program(self._context, [self._device], [binary])
+                built._build(program.options.encode())
+                return built
+        return None
+
+    def _from_source(self, program: Program) -> Any:
+        """When a bundle fails, builds its kernels one by one to name the culprit."""
+        built = raw._Program(self._context, program.source)
+        try:
+            built._build(program.options.encode())
+        except cl.Error as error:
+            if len(program.kernels) > 1:
+                for kernel in program.kernels:
+                    self._from_source(replace(program, kernels=(kernel,)))
+            names = ", ".join(name for name, _ in program.kernels)
+            log = built.get_build_info(self._device, cl.program_build_info.LOG).strip()
+            raise DeviceError(f"{self.name} cannot build kernel {names}: {error}\n{log}") from None
+        return built
+
+    def _save_binaries(self, session: Session, plan: Plan, programs: list[Any], compiled: list[int]) -> None:
+        paths = [binaries.path_of(self.description.key, program) for program in plan.programs]
+        missing = [index for index, path in enumerate(paths) if index in compiled or not path.exists()]
+        if missing and drivers.is_pocl(self.description):  # it compiles each kernel again at its first launch
+            session.run()
+            session.reset()
+        for index in missing:
+            with suppress(cl.Error):
+                binaries.write(paths[index], programs[index].get_info(cl.program_info.BINARIES)[0])
+
+
+class LocalSession(Session):
+    def __init__(self, context: cl.Context, device: cl.Device, plan: Plan, programs: list[Any], compiled: int) -> None:
+        self.pushed_bytes = 0
+        self.programs_compiled = compiled
+        self._plan = plan
+        self._closed = False
+        with driver_errors("allocating the model's memory"):
+            self._queue = cl.CommandQueue(context)
+            self._memories = [self._allocate(context, memory) for memory in plan.memories]
+        for index, memory in enumerate(plan.memories):
+            if memory.data is not None:
+                self.write(index, memory.data)
+        self._launches = [self._bind(device, programs[dispatch.program], dispatch) for dispatch in plan.dispatches]
+
+    def write(self, memory: int, contents: Contents) -> None:
+        with self._queueing("writing to the device"):
+            self._transfer("write", memory, contents, blocking=True)
+
+    def read(self, memory: int, size_bytes: int | None = None) -> bytearray:
+        contents = bytearray(self._plan.memories[memory].size_bytes if size_bytes is None else size_bytes)
+        with self._queueing("reading from the device"):
+            self._transfer("read", memory, contents, blocking=True)
+        return contents
+
+    def run(self, start: int = 0, stop: int | None = None) -> None:
+        self.time(start, stop)
+
+    def predict(self, writes: Mapping[int, Contents], reads: Reads) -> list[bytearray]:
+        results = [bytearray(size) for _, size in reads]
+        with self._queueing("predicting"):
+            # Dropping a transfer's event waits for it.
+            events = [self._transfer("write", memory, contents) for memory, contents in writes.items()]
+            self._enqueue(0, None)
+            events += [self._transfer("read", memory, into) for (memory, _), into in zip(reads, results, strict=True)]
+            self._queue.finish()
+        return results
+
+    def time(self, start: int = 0, stop: int | None = None, repeats: int = 1) -> float:
+        with self._queueing("running kernels"):
+            began = time.perf_counter()
+            for _ in range(repeats):
+                self._enqueue(start, stop)
+            self._queue.finish()
+            return time.perf_counter() - began
+
+    def reset(self) -> None:
+        for index, memory in enumerate(self._plan.memories):
+            if memory.role == "state" and memory.data is not None:
+                self.write(index, memory.data)
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(cl.Error):
+            self._queue.finish()
+        self._launches, self._memories = [], []
+
+    def _queueing(self, doing: str) -> AbstractContextManager[None]:
+        if self._closed:
+            raise DeviceError("the model is no longer loaded: deploy it again")
+        return driver_errors(doing)
+
+    @staticmethod
+    def _allocate(context: cl.Context, memory: Memory) -> Any:
+        flags = cl.mem_flags.READ_ONLY if memory.role == "constant" else cl.mem_flags.READ_WRITE
+        if image := memory.image:
+            return cl.create_image(context, flags, image_format(image.half), (image.width, image.height))
+        return cl.Buffer(context, flags, memory.size_bytes)
+
+    def _bind(self, device: cl.Device, program: Any, dispatch: Dispatch) -> tuple[Any, ...]:
+        with driver_errors(f"preparing kernel {dispatch.kernel}"):
+            kernel = cl.Kernel(program, dispatch.kernel)
+            for position, argument in enumerate(dispatch.arguments):
+                kernel.set_arg(position, argument if isinstance(argument, bytes) else self._memories[argument])
+            limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+        return kernel, dispatch.global_size, fit_group(dispatch.local_size, limit)
+
+    def _enqueue(self, start: int, stop: int | None) -> None:
+        interval = self._plan.flush_interval
+        for count, launch in enumerate(self._launches[start:stop], 1):
+            try:
+                cl.enqueue_nd_range_kernel(self._queue, *launch)
+            except cl.Error as error:
+                raise DeviceError(f"OpenCL failed while launching kernel {launch[0].function_name}: {error}") from None
+            if interval and count % interval == 0:
+                self._queue.flush()
+
+    def _transfer(self, direction: str, index: int, contents: Contents, blocking: bool = False) -> Any:
+        memory, size = self._plan.memories[index], memoryview(contents).nbytes
+        if size > memory.size_bytes or (memory.image and size < memory.size_bytes):
+            raise DeviceError(f"cannot {direction} {size} bytes of memory {index}, which has {memory.size_bytes}")
+        if image := memory.image:
+            transfer = raw._enqueue_write_image if direction == "write" else raw._enqueue_read_image
+            region = (image.width, image.height, 1)
+            return transfer(self._queue, self._memories[index], (0, 0, 0), region, contents, is_blocking=blocking)
+        transfer = raw._enqueue_write_buffer if direction == "write" else raw._enqueue_read_buffer
+        return transfer(self._queue, self._memories[index], contents, is_blocking=blocking) if size else None
