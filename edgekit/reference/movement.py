@@ -61,7 +61,8 @@ def gather(operator: op.Gather, x: Array, indices: Array) -> Any:
     if not x.size:
         return np.zeros((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
     positions, inside = _resolve(indices, x.shape[axis])
-    y = x[(*[slice(None)] * axis, positions)]
+    key: Any = (*[slice(None)] * axis, positions)
+    y = x[key]
     return y if inside.all() else np.where(inside.reshape(inside.shape + (1,) * (x.ndim - axis - 1)), y, False)
 
 

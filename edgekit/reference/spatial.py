@@ -26,8 +26,8 @@ def _padded(x: Array, before: Shape, after: Shape, fill: Any) -> Array:
 def _windows(operator: Windowed, padded: Array, window: Shape) -> Array:
     """A view of (batch, channels, *positions, *window)."""
     spans = operator.spans(Value(padded.dtype, padded.shape), window)
-    every = sliding_window_view(padded, tuple(spans), tuple(range(2, padded.ndim)))  # type: ignore[call-overload]
-    return np.asarray(every[(..., *(slice(None, None, step) for step in operator.strides + operator.dilations))])
+    every = sliding_window_view(padded, tuple(spans), tuple(range(2, padded.ndim)))
+    return every[tuple(slice(None, None, step) for step in (1, 1, *operator.strides, *operator.dilations))]
 
 
 @defines(op.Conv)
@@ -57,14 +57,14 @@ def conv_transpose(operator: op.ConvTranspose, x: Array, weights: Array) -> Arra
     for tap in np.ndindex(window):
         filters = np.ascontiguousarray(weights[(..., *tap)], dtype).reshape(groups, columns.shape[2], weights.shape[1])
         spread = (filters.swapaxes(1, 2) @ columns).reshape(*shape[:2], *extents)
-        sources, targets = [], []
+        sources, targets = [slice(None)] * 2, [slice(None)] * 2
         for axis, stride in enumerate(operator.strides):
             offset = tap[axis] * operator.dilations[axis] - operator.pads_before[axis]
             first = max(0, -(offset // stride))
             count = max(0, min(extents[axis], -((offset - shape[2 + axis]) // stride)) - first)
             sources.append(slice(first, first + count))
             targets.append(slice(offset + first * stride, offset + (first + count) * stride, stride))
-        y[(..., *targets)] += spread[(..., *sources)]
+        y[tuple(targets)] += spread[tuple(sources)]
     return from_product(y, x.dtype)
 
 
