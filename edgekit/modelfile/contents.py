@@ -1,8 +1,9 @@
 """What an `.ekm` file holds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from edgekit.ir import Graph
+from edgekit.ir import Array, Graph
 from edgekit.plan import Plan
 
 
@@ -12,7 +13,9 @@ class StoredPlan:
     device_key: str = ""
     """The device that it was compiled for; empty for any device of its target."""
     binaries: tuple[bytes, ...] = field(default=(), repr=False)
-    """That device's binary of each program, or none."""
+    """That device's binary of each program (empty if its driver gives none), or none at all."""
+    device_name: str = ""
+    """That device's OpenCL name, by which the plan is still found after a driver update."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,29 @@ class Entry:
     plans: tuple[StoredPlan, ...] = ()
     float_values: frozenset[int] | None = None
     """What `auto` precision keeps in float, as positions in `graph.values`. None before calibration."""
+    signature: str = ""
+    """The source model's signature that it came from."""
+
+
+@dataclass(frozen=True)
+class ImageInput:
+    """An input that takes uint8 NHWC pixels and computes `(pixels - mean) / std` on the device."""
+
+    name: str = ""
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+    bgr: bool = False
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What the conversion was asked for, so that the source model can be run in the same way."""
+
+    constants: Mapping[str, Array] = field(default_factory=dict)
+    outputs: tuple[str, ...] = ()
+    state: Mapping[str, str] = field(default_factory=dict)
+    """From an output's name to the input that it is carried into."""
+    image_input: ImageInput | None = None
 
 
 @dataclass(frozen=True)
@@ -33,3 +59,4 @@ class ModelFile:
     """SHA-256 of the source model, in hexadecimal."""
     has_weights: bool = True
     """False for an exported file: its graphs' large constants have no data, since the plans hold them packed."""
+    conversion: Conversion = field(default_factory=Conversion)

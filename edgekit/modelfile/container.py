@@ -1,0 +1,87 @@
+"""The header, the checksum and the blob area around the metadata."""
+
+import hashlib
+import struct
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from edgekit.errors import ModelError
+
+SIGNATURE = b"\x89EKM\r\n\x1a\n"
+HEADER = struct.Struct("<8sIIQ")  # signature, checksum, size of the metadata, size of the file
+CHECKED_FROM = 12
+ALIGNMENT = 64
+
+Bytes = bytes | bytearray | memoryview
+
+
+def aligned(offset: int) -> int:
+    return offset + -offset % ALIGNMENT
+
+
+class BlobArea:
+    """Lays blobs out, equal ones once, without copying them."""
+
+    def __init__(self) -> None:
+        self.blobs: dict[bytes, tuple[int, memoryview]] = {}
+        """(offset, contents) by SHA-256, in order."""
+        self._end = 0
+
+    def add(self, contents: Bytes) -> tuple[int, int]:
+        """Gives the offset and the size."""
+        view = memoryview(contents).cast("B") if len(contents) else memoryview(b"")
+        offset, _ = self.blobs.setdefault(hashlib.sha256(view).digest(), (aligned(self._end), view))
+        self._end = max(self._end, offset + len(view))
+        return offset, len(view)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A whole file, as pieces that still lie where they were."""
+
+    metadata: bytes
+    blobs: Mapping[bytes, tuple[int, memoryview]]
+
+    @property
+    def size_bytes(self) -> int:
+        return HEADER.size + sum(map(len, self._body()))
+
+    @property
+    def content_hash(self) -> str:
+        """Equal only for equal files."""
+        return hashlib.sha256(self.metadata + b"".join(self.blobs)).hexdigest()
+
+    def pieces(self) -> Iterator[Bytes]:
+        sizes = (len(self.metadata), self.size_bytes)
+        checksum = zlib.crc32(HEADER.pack(SIGNATURE, 0, *sizes)[CHECKED_FROM:])
+        for piece in self._body():
+            checksum = zlib.crc32(piece, checksum)
+        yield HEADER.pack(SIGNATURE, checksum, *sizes)
+        yield from self._body()
+
+    def _body(self) -> Iterator[Bytes]:
+        yield self.metadata.ljust(aligned(HEADER.size + len(self.metadata)) - HEADER.size, b"\0")
+        end = 0
+        for offset, contents in self.blobs.values():
+            yield bytes(offset - end)
+            yield contents
+            end = offset + len(contents)
+
+
+def split(file: memoryview) -> tuple[bytes, memoryview]:
+    """The metadata and the blob area of a file that passes its checks."""
+    if not file or not SIGNATURE.startswith(file[: len(SIGNATURE)]):
+        raise ModelError("it is not an .ekm file")
+    if len(file) < HEADER.size:
+        raise ModelError("it is cut short inside its header")
+    _, checksum, metadata_size, file_size = HEADER.unpack_from(file)
+    if len(file) != file_size:
+        fault = "cut short" if len(file) < file_size else "damaged"
+        raise ModelError(f"it is {fault}: it has {len(file)} bytes, and its header says {file_size}")
+    if zlib.crc32(file[CHECKED_FROM:]) != checksum:
+        raise ModelError("it is damaged: its checksum does not match")
+    end = HEADER.size + metadata_size
+    if aligned(end) > file_size:
+        raise ModelError("it is damaged: its metadata runs past its end")
+    return bytes(file[HEADER.size : end]), file[aligned(end) :]

@@ -1,0 +1,166 @@
+"""Graphs to and from the schema. A graph that is read passes the checks that the builder makes."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from edgekit.errors import UnsupportedModelError
+from edgekit.ir import DType, Graph, Node, Port, State, Trim, Value
+from edgekit.ir.builder import check_type
+from edgekit.ir.operators import OPERATORS, Operator
+from edgekit.ir.operators.base import require
+from edgekit.ir.values import INT32
+from edgekit.modelfile.container import BlobArea
+from edgekit.modelfile.fields import (
+    DTYPES,
+    Table,
+    blob_from,
+    blob_table,
+    dtype_code,
+    numbers,
+    schema,
+    table,
+    text,
+    texts,
+)
+
+LARGEST_KEPT_CONSTANT_BYTES = 256  # in a file without weights
+
+
+@cache
+def field_types(operator: type[Operator]) -> Mapping[str, Any]:
+    hints = get_type_hints(operator)
+    return {field.name: hints[field.name] for field in dataclasses.fields(operator)}
+
+
+def attribute_table(name: str, kind: Any, value: Any) -> Table:
+    if kind is float:
+        return table(schema.AttributeT, name=name, real=float(value))
+    items = value if get_origin(kind) is tuple else [value]
+    if kind in (int, bool, tuple[int, ...]):
+        return table(schema.AttributeT, name=name, integers=[int(item) for item in items])
+    return table(schema.AttributeT, name=name, texts=[str(item) for item in items])
+
+
+def attribute_from(stored: Table, kind: Any) -> Any:
+    if kind is float:
+        return stored.real
+    items = numbers(stored.integers) if kind in (int, bool, tuple[int, ...]) else texts(stored.texts)
+    if get_origin(kind) is tuple:
+        return items
+    (item,) = items
+    if get_origin(kind) is Literal:
+        require(item in get_args(kind), f"an operator has the unknown setting {item!r}")
+        return item
+    return {dtype.name: dtype for dtype in DTYPES.values()}[item] if kind == DType else kind(item)
+
+
+def operator_from(stored: Table) -> Operator:
+    name = text(stored.operator)
+    attributes = {text(attribute.name): attribute for attribute in stored.attributes or ()}
+    if name not in OPERATORS or not attributes.keys() <= field_types(OPERATORS[name]).keys():
+        raise UnsupportedModelError(f"it uses the operator {name!r} in a way that needs a newer edgekit")
+    kinds = field_types(OPERATORS[name])
+    return OPERATORS[name](**{key: attribute_from(attribute, kinds[key]) for key, attribute in attributes.items()})
+
+
+def value_table(value: Value, area: BlobArea, weights: bool = True) -> Table:
+    stored = table(schema.ValueT, dtype=dtype_code(value.dtype), shape=value.shape)
+    if value.data is not None and (weights or value.size_bytes <= LARGEST_KEPT_CONSTANT_BYTES):
+        # A broadcast constant may stand for gigabytes: one element of each repeated axis is enough.
+        data = value.data[(*(slice(None if step else 1) for step in value.data.strides), ...)]
+        stored.data = blob_table(area, np.ascontiguousarray(data).reshape(-1).view(np.uint8).data)
+        stored.dataShape = data.shape
+    return stored
+
+
+def value_from(stored: Table, area: memoryview) -> Value:
+    dtype, shape, contents = DTYPES[stored.dtype], numbers(stored.shape), blob_from(stored.data, area)
+    if contents is None:
+        return Value(dtype, shape)
+    data = np.frombuffer(contents, dtype).reshape(numbers(stored.dataShape))
+    return Value(dtype, shape, data if data.shape == shape else np.broadcast_to(data, shape))
+
+
+def graph_table(graph: Graph, area: BlobArea, weights: bool) -> Table:
+    position = {value: index for index, value in enumerate(graph.values)}
+
+    def node_table(node: Node) -> Table:
+        kinds = field_types(type(node.operator))
+        return table(
+            schema.NodeT,
+            operator=node.operator.name,
+            attributes=[attribute_table(name, kind, getattr(node.operator, name)) for name, kind in kinds.items()],
+            inputs=[position[value] for value in node.inputs],
+            outputs=[position[value] for value in node.outputs],
+            sources=node.sources,
+        )
+
+    def port_table(port: Port) -> Table:
+        trim = {"trimCount": position[port.trim.count], "trimAxis": port.trim.axis} if port.trim else {}
+        source_dtype = dtype_code(port.source_dtype)
+        return table(schema.PortT, name=port.name, value=position[port.value], sourceDtype=source_dtype, **trim)
+
+    def state_table(state: State) -> Table:
+        return table(schema.StateT, **{name: position[value] for name, value in vars(state).items()})
+
+    return table(
+        schema.GraphT,
+        values=[value_table(value, area, weights) for value in graph.values],
+        nodes=list(map(node_table, graph.nodes)),
+        inputs=list(map(port_table, graph.inputs)),
+        outputs=list(map(port_table, graph.outputs)),
+        states=list(map(state_table, graph.states)),
+        notices=graph.notices,
+    )
+
+
+def graph_from(stored: Table, area: memoryview, weights: bool) -> Graph:
+    values = tuple(check_type(value_from(value, area)) for value in stored.values or ())
+
+    def node_from(node: Table) -> Node:
+        inputs, outputs = (tuple(values[index] for index in numbers(side)) for side in (node.inputs, node.outputs))
+        return Node(operator_from(node), inputs, outputs, texts(node.sources))
+
+    def port_from(port: Table) -> Port:
+        trim = Trim(port.trimAxis, values[port.trimCount]) if port.trimCount >= 0 else None
+        return Port(text(port.name), values[port.value], DTYPES[port.sourceDtype] if port.sourceDtype else None, trim)
+
+    graph = Graph(
+        inputs=tuple(map(port_from, stored.inputs or ())),
+        outputs=tuple(map(port_from, stored.outputs or ())),
+        nodes=tuple(map(node_from, stored.nodes or ())),
+        states=tuple(State(values[s.current], values[s.following], values[s.initial]) for s in stored.states or ()),
+        notices=texts(stored.notices),
+    )
+    require(graph.values == values, "a graph's values are out of order")
+    check_graph(graph, weights)
+    return graph
+
+
+def types_of(values: Sequence[Value]) -> list[tuple[DType, tuple[int, ...]]]:
+    return [(value.dtype, value.shape) for value in values]
+
+
+def check_graph(graph: Graph, weights: bool) -> None:
+    constants = set(graph.values) - set(graph.arguments) - graph.producers.keys()
+    for value in graph.values:
+        left_out = not weights and value.size_bytes > LARGEST_KEPT_CONSTANT_BYTES
+        require((value in constants) == (value.data is not None) or left_out, "a value has no origin, or two")
+    known = constants | set(graph.arguments)
+    for node in graph.nodes:
+        require(known.issuperset(node.inputs) and known.isdisjoint(node.outputs), "a graph's nodes are out of order")
+        inferred = [(dtype, tuple(shape)) for dtype, shape in node.operator.infer(node.inputs)]
+        require(inferred == types_of(node.outputs), f"the outputs of a {node.operator.name} do not fit its inputs")
+        known.update(node.outputs)
+    for state in graph.states:
+        same = len(set(types_of([state.current, state.following, state.initial]))) == 1
+        require(same and state.initial in constants, "a state's values do not fit each other")
+    for port in graph.outputs:
+        if trim := port.trim:
+            require(
+                trim.axis < port.value.rank and types_of([trim.count]) == [(INT32, ())], "an output has a bad count"
+            )

@@ -1,0 +1,77 @@
+"""What a plan that comes from a file must satisfy before the host uses its indices and sizes."""
+
+import math
+from typing import get_args
+
+from edgekit.ir import Graph
+from edgekit.ir.limits import MAX_RANK, MAX_TENSOR_ELEMENTS
+from edgekit.ir.operators.base import require
+from edgekit.plan import Binding, Dispatch, Memory, Placement, Plan, Precision
+
+
+def check_plan(plan: Plan, graph: Graph) -> None:
+    require(plan.precision in get_args(Precision), f"a plan has the unknown precision {plan.precision!r}")
+    for memory in plan.memories:
+        check_memory(memory)
+    for dispatch in plan.dispatches:
+        check_dispatch(dispatch, plan)
+    for binding in (*plan.inputs, *plan.outputs):
+        check_binding(binding, plan)
+    for bindings, ports in ((plan.inputs, graph.inputs), (plan.outputs, graph.outputs)):
+        fit = [(each.name, each.shape) for each in bindings] == [(port.name, port.value.shape) for port in ports]
+        require(fit, "a plan's inputs and outputs are not its graph's")
+    for layer in plan.layers:
+        require(layer.start <= layer.stop <= len(plan.dispatches), "a layer's dispatches are not in its plan")
+        require(max(layer.nodes, default=-1) < len(graph.nodes), "a layer's nodes are not in its graph")
+        for placement in (*layer.inputs, *layer.outputs):
+            require(placement.value < len(graph.values), "a layer's values are not in its graph")
+            check_placement(placement, plan)
+
+
+def check_memory(memory: Memory) -> None:
+    require(memory.size_bytes, "a memory object is empty")
+    data_bytes = None if memory.data is None else len(memory.data)
+    require(data_bytes == (None if memory.role == "scratch" else memory.size_bytes), "a memory object has wrong data")
+    if image := memory.image:
+        require(
+            memory.size_bytes == image.width * image.height * (8 if image.half else 16), "an image has a wrong size"
+        )
+
+
+def check_dispatch(dispatch: Dispatch, plan: Plan) -> None:
+    known = dispatch.program < len(plan.programs) and dispatch.kernel in dict(plan.programs[dispatch.program].kernels)
+    require(known, f"a dispatch names the unknown kernel {dispatch.kernel!r}")
+    memories = [argument for argument in dispatch.arguments if isinstance(argument, int)]
+    require(all(0 <= index < len(plan.memories) for index in memories), "a dispatch names an unknown memory object")
+    for total, group in zip(dispatch.global_size, dispatch.local_size, strict=True):
+        require(group.bit_count() == 1 and total and total % group == 0, "a dispatch has a bad work size")
+
+
+def buffer_bytes(plan: Plan, index: int) -> int:
+    require(0 <= index < len(plan.memories) and not plan.memories[index].image, "an input or output is in no buffer")
+    return plan.memories[index].size_bytes
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    bounded = math.prod(max(size, 1) for size in shape) <= MAX_TENSOR_ELEMENTS
+    require(len(shape) <= MAX_RANK and min(shape, default=0) >= 0 and bounded, "a plan holds a bad shape")
+
+
+def check_binding(binding: Binding, plan: Plan) -> None:
+    check_shape(binding.shape)
+    fits = math.prod(binding.shape) * binding.dtype.itemsize <= buffer_bytes(plan, binding.memory)
+    require(fits, f"{binding.name!r} does not fit its buffer")
+    if binding.count_memory is not None:
+        sound = buffer_bytes(plan, binding.count_memory) >= 4 and binding.count_axis < len(binding.shape)
+        require(sound, f"{binding.name!r} has a bad count")
+
+
+def check_placement(placement: Placement, plan: Plan) -> None:
+    check_shape(placement.shape)
+    require(placement.memory < len(plan.memories), "a layer names an unknown memory object")
+    shape = [size + placement.padding * (axis == 1) for axis, size in enumerate(placement.shape)]
+    reaches = [(size - 1) * step for size, step in zip(shape, placement.strides, strict=True)]
+    first = placement.offset + sum(min(reach, 0) for reach in reaches)
+    last = placement.offset + sum(max(reach, 0) for reach in reaches)
+    inside = first >= 0 and (last + 1) * placement.dtype.itemsize <= plan.memories[placement.memory].size_bytes
+    require(inside or 0 in shape, "a layer's tensor lies outside its memory object")

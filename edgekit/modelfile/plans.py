@@ -1,0 +1,217 @@
+"""Plans to and from the schema."""
+
+from typing import Any
+
+import numpy as np
+
+from edgekit.ir.operators.base import require
+from edgekit.modelfile.container import BlobArea
+from edgekit.modelfile.contents import StoredPlan
+from edgekit.modelfile.fields import (
+    DTYPES,
+    Table,
+    blob_from,
+    blob_table,
+    dtype_code,
+    numbers,
+    schema,
+    table,
+    text,
+    texts,
+)
+from edgekit.plan import Binding, Dispatch, Image, Layer, Memory, Placement, Plan, Program, Schedule
+from edgekit.plan.program import Extent
+
+ROLES: dict[int, Any] = {getattr(schema.Role, role): role for role in ("scratch", "constant", "state")}
+
+
+def extent_table(extent: Extent | None) -> Table:
+    return extent and table(schema.ExtentT, x=extent[0], y=extent[1], z=extent[2])
+
+
+def extent_from(stored: Table) -> Extent:
+    return stored.x, stored.y, stored.z
+
+
+def memory_table(memory: Memory, area: BlobArea) -> Table:
+    image = memory.image or Image(0, 0, half=False)
+    return table(
+        schema.MemoryT,
+        role=getattr(schema.Role, memory.role),
+        sizeBytes=memory.size_bytes,
+        imageWidth=image.width,
+        imageHeight=image.height,
+        imageHalf=image.half,
+        data=blob_table(area, memory.data),
+    )
+
+
+def memory_from(stored: Table, area: memoryview) -> Memory:
+    image = Image(stored.imageWidth, stored.imageHeight, stored.imageHalf) if stored.imageWidth else None
+    return Memory(ROLES[stored.role], stored.sizeBytes, image, blob_from(stored.data, area))
+
+
+def program_table(program: Program, binary: bytes, area: BlobArea) -> Table:
+    return table(
+        schema.ProgramT,
+        prelude=program.prelude,
+        kernels=[table(schema.KernelT, name=name, text=source) for name, source in program.kernels],
+        options=program.options,
+        binary=blob_table(area, binary or None),
+    )
+
+
+def program_from(stored: Table) -> Program:
+    kernels = tuple((text(kernel.name), text(kernel.text)) for kernel in stored.kernels or ())
+    return Program(text(stored.prelude), kernels, text(stored.options))
+
+
+def dispatch_table(dispatch: Dispatch) -> Table:
+    arguments, by_value = [], b""
+    for argument in dispatch.arguments:
+        if isinstance(argument, bytes):
+            arguments.append(table(schema.ArgumentT, memory=-1, offset=len(by_value), size=len(argument)))
+            by_value += argument
+        else:
+            arguments.append(table(schema.ArgumentT, memory=argument))
+    return table(
+        schema.DispatchT,
+        program=dispatch.program,
+        kernel=dispatch.kernel,
+        arguments=arguments,
+        argumentBytes=np.frombuffer(by_value, np.uint8),
+        globalSize=extent_table(dispatch.global_size),
+        localSize=extent_table(dispatch.local_size),
+    )
+
+
+def dispatch_from(stored: Table) -> Dispatch:
+    by_value = bytes(numbers(stored.argumentBytes))
+
+    def argument_from(argument: Table) -> int | bytes:
+        if argument.memory != -1:
+            return int(argument.memory)
+        require(argument.size and argument.offset + argument.size <= len(by_value), "an argument lacks its bytes")
+        return by_value[argument.offset : argument.offset + argument.size]
+
+    arguments = tuple(map(argument_from, stored.arguments or ()))
+    sizes = extent_from(stored.globalSize), extent_from(stored.localSize)
+    return Dispatch(stored.program, text(stored.kernel), arguments, *sizes)
+
+
+def binding_table(binding: Binding) -> Table:
+    return table(
+        schema.BindingT,
+        name=binding.name,
+        dtype=dtype_code(binding.dtype),
+        shape=binding.shape,
+        memory=binding.memory,
+        sourceDtype=dtype_code(binding.source_dtype),
+        countMemory=-1 if binding.count_memory is None else binding.count_memory,
+        countAxis=binding.count_axis,
+    )
+
+
+def binding_from(stored: Table) -> Binding:
+    return Binding(
+        name=text(stored.name),
+        dtype=DTYPES[stored.dtype],
+        shape=numbers(stored.shape),
+        memory=stored.memory,
+        source_dtype=DTYPES[stored.sourceDtype] if stored.sourceDtype else None,
+        count_memory=None if stored.countMemory == -1 else stored.countMemory,
+        count_axis=stored.countAxis,
+    )
+
+
+def placement_table(placement: Placement) -> Table:
+    return table(schema.PlacementT, **{**vars(placement), "dtype": dtype_code(placement.dtype)})
+
+
+def placement_from(stored: Table) -> Placement:
+    shape, strides = numbers(stored.shape), numbers(stored.strides)
+    return Placement(stored.value, stored.memory, DTYPES[stored.dtype], shape, strides, stored.offset, stored.padding)
+
+
+def schedule_table(schedule: Schedule) -> Table:
+    local_size = extent_table(schedule.local_size)
+    return table(
+        schema.ScheduleT, variant=schedule.variant, tile=schedule.tile, localSize=local_size, storage=schedule.storage
+    )
+
+
+def schedule_from(stored: Table) -> Schedule:
+    storage: Any = {"": None, "buffer": "buffer", "image": "image"}[text(stored.storage)]
+    local_size = stored.localSize and extent_from(stored.localSize)
+    return Schedule(text(stored.variant), numbers(stored.tile), local_size, storage)
+
+
+def layer_table(layer: Layer) -> Table:
+    return table(
+        schema.LayerT,
+        start=layer.start,
+        stop=layer.stop,
+        nodes=layer.nodes,
+        sources=layer.sources,
+        kernel=layer.kernel,
+        inputs=list(map(placement_table, layer.inputs)),
+        outputs=list(map(placement_table, layer.outputs)),
+        operations=layer.operations,
+        movedBytes=layer.moved_bytes,
+        halfMath=layer.half_math,
+        task=layer.task,
+        schedule=layer.schedule and schedule_table(layer.schedule),
+    )
+
+
+def layer_from(stored: Table) -> Layer:
+    return Layer(
+        start=stored.start,
+        stop=stored.stop,
+        nodes=numbers(stored.nodes),
+        sources=texts(stored.sources),
+        kernel=text(stored.kernel),
+        inputs=tuple(map(placement_from, stored.inputs or ())),
+        outputs=tuple(map(placement_from, stored.outputs or ())),
+        operations=stored.operations,
+        moved_bytes=stored.movedBytes,
+        half_math=stored.halfMath,
+        task=text(stored.task),
+        schedule=stored.schedule and schedule_from(stored.schedule),
+    )
+
+
+def plan_table(stored: StoredPlan, area: BlobArea) -> Table:
+    plan = stored.plan
+    binaries = stored.binaries or [b""] * len(plan.programs)
+    return table(
+        schema.PlanT,
+        target=plan.target,
+        precision=plan.precision,
+        deviceKey=stored.device_key,
+        deviceName=stored.device_name,
+        memories=[memory_table(memory, area) for memory in plan.memories],
+        programs=[program_table(*pair, area) for pair in zip(plan.programs, binaries, strict=True)],
+        dispatches=list(map(dispatch_table, plan.dispatches)),
+        inputs=list(map(binding_table, plan.inputs)),
+        outputs=list(map(binding_table, plan.outputs)),
+        flushInterval=plan.flush_interval,
+        layers=list(map(layer_table, plan.layers)),
+    )
+
+
+def plan_from(stored: Table, area: memoryview) -> StoredPlan:
+    precision: Any = text(stored.precision)
+    plan = Plan(
+        target=text(stored.target),
+        precision=precision,
+        memories=tuple(memory_from(memory, area) for memory in stored.memories or ()),
+        programs=tuple(map(program_from, stored.programs or ())),
+        dispatches=tuple(map(dispatch_from, stored.dispatches or ())),
+        inputs=tuple(map(binding_from, stored.inputs or ())),
+        outputs=tuple(map(binding_from, stored.outputs or ())),
+        flush_interval=stored.flushInterval,
+        layers=tuple(map(layer_from, stored.layers or ())),
+    )
+    binaries = tuple(bytes(blob_from(program.binary, area) or b"") for program in stored.programs or ())
+    return StoredPlan(plan, text(stored.deviceKey), binaries if any(binaries) else (), text(stored.deviceName))

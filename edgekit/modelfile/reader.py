@@ -1,0 +1,84 @@
+"""Reads `.ekm` files. Weights stay in the mapped file, and any damage is a ModelError."""
+
+import mmap
+import os
+import struct
+from pathlib import Path
+
+from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.ir.operators.base import require
+from edgekit.modelfile.container import Bytes, split
+from edgekit.modelfile.contents import Conversion, Entry, ImageInput, ModelFile
+from edgekit.modelfile.fields import FORMAT_VERSION, IDENTIFIER, Table, numbers, schema, text, texts
+from edgekit.modelfile.graphs import graph_from, value_from
+from edgekit.modelfile.plan_checks import check_plan
+from edgekit.modelfile.plans import plan_from
+
+# Python's FlatBuffers has no verifier. A bad offset, an absent field or an index out of range raises one of these.
+MALFORMED = (struct.error, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+def read(path: str | os.PathLike[str]) -> ModelFile:
+    try:
+        with Path(path).open("rb") as file:
+            require(file.peek(1), "it is empty")
+            return parse(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from None
+    except ModelError as error:
+        raise type(error)(f"cannot read {path}: {error}") from error
+
+
+def parse(file: Bytes) -> ModelFile:
+    metadata, area = split(memoryview(file))
+    try:
+        require(metadata[4:8] == IDENTIFIER, "its metadata has the wrong identifier")
+        root = schema.ModelFile.GetRootAs(metadata)
+        check_version(root)
+        stored = schema.ModelFileT.InitFromObj(root)
+        require(stored.entries, "it has no entry")
+        entries = tuple(entry_from(entry, area, stored.hasWeights) for entry in stored.entries)
+        conversion = conversion_from(stored.conversion or schema.ConversionT(), area)
+        return ModelFile(entries, text(stored.sourceHash), stored.hasWeights, conversion)
+    except UnsupportedModelError:
+        raise
+    except ModelError as error:
+        raise ModelError(f"it is damaged: {error}") from error
+    except MALFORMED as error:
+        raise ModelError("it is damaged: its metadata is malformed") from error
+
+
+def check_version(root: Table) -> None:
+    if (version := root.FormatVersion()) != FORMAT_VERSION:
+        raise UnsupportedModelError(f"it has format version {version}, not {FORMAT_VERSION}. Upgrade edgekit.")
+    if features := texts(map(root.RequiredFeatures, range(root.RequiredFeaturesLength()))):
+        raise UnsupportedModelError(f"it needs features that are unknown here: {', '.join(features)}. Upgrade edgekit.")
+
+
+def entry_from(stored: Table, area: memoryview, weights: bool) -> Entry:
+    if stored.graph is None:
+        raise UnsupportedModelError("it holds a plan with no graph, which only the runner can use")
+    graph = graph_from(stored.graph, area, weights)
+    plans = tuple(plan_from(plan, area) for plan in stored.plans or ())
+    require(plans or weights, "an entry has neither weights nor a plan")
+    for each in plans:
+        check_plan(each.plan, graph)
+    float_values = frozenset(numbers(stored.floatValues))
+    require(max(float_values, default=-1) < len(graph.values), "its calibration names an unknown value")
+    return Entry(text(stored.name), graph, plans, float_values if stored.calibrated else None, text(stored.signature))
+
+
+def conversion_from(stored: Table, area: memoryview) -> Conversion:
+    constants = {}
+    for constant in stored.constants or ():
+        data = value_from(constant.value, area).data
+        if data is None:
+            raise ModelError("a frozen input has no data")
+        constants[text(constant.name)] = data
+    image = stored.imageInput
+    return Conversion(
+        constants=constants,
+        outputs=texts(stored.outputs),
+        state={text(carry.output): text(carry.input) for carry in stored.state or ()},
+        image_input=image and ImageInput(text(image.name), numbers(image.mean), numbers(image.std), image.bgr),
+    )

@@ -1,0 +1,70 @@
+"""Writes `.ekm` files. The same contents give the same bytes."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import flatbuffers
+
+from edgekit.files import atomic_file
+from edgekit.ir import Value
+from edgekit.modelfile.container import BlobArea, Encoded
+from edgekit.modelfile.contents import Conversion, Entry, ModelFile, StoredPlan
+from edgekit.modelfile.fields import FORMAT_VERSION, IDENTIFIER, Table, schema, table
+from edgekit.modelfile.graphs import graph_table, value_table
+from edgekit.modelfile.plans import plan_table
+from edgekit.plan import Plan
+
+
+def write(path: str | os.PathLike[str], contents: ModelFile) -> None:
+    with atomic_file(Path(path)) as stream:
+        serialize(contents, stream)
+
+
+def serialize(contents: ModelFile, stream: BinaryIO) -> None:
+    area = BlobArea()
+    entries = [entry_table(entry, area, contents.has_weights) for entry in contents.entries]
+    conversion = conversion_table(contents.conversion, area)
+    encoded = finish(
+        area, entries=entries, sourceHash=contents.source_hash, hasWeights=contents.has_weights, conversion=conversion
+    )
+    stream.writelines(encoded.pieces())
+
+
+def encode_plan(plan: Plan) -> Encoded:
+    """A file that holds just what a runner needs to run `plan`."""
+    area = BlobArea()
+    return finish(area, entries=[table(schema.EntryT, plans=[plan_table(StoredPlan(replace(plan, layers=())), area)])])
+
+
+def finish(area: BlobArea, **fields: object) -> Encoded:
+    builder = flatbuffers.Builder()
+    root = table(schema.ModelFileT, formatVersion=FORMAT_VERSION, **fields)
+    builder.Finish(root.Pack(builder), IDENTIFIER)
+    return Encoded(bytes(builder.Output()), area.blobs)
+
+
+def entry_table(entry: Entry, area: BlobArea, weights: bool) -> Table:
+    return table(
+        schema.EntryT,
+        name=entry.name,
+        plans=[plan_table(plan, area) for plan in entry.plans],
+        graph=graph_table(entry.graph, area, weights),
+        calibrated=entry.float_values is not None,
+        floatValues=sorted(entry.float_values or ()),
+        signature=entry.signature,
+    )
+
+
+def conversion_table(conversion: Conversion, area: BlobArea) -> Table:
+    return table(
+        schema.ConversionT,
+        constants=[
+            table(schema.ConstantT, name=name, value=value_table(Value.constant(data), area))
+            for name, data in conversion.constants.items()
+        ],
+        outputs=conversion.outputs,
+        state=[table(schema.CarryT, output=output, input=into) for output, into in conversion.state.items()],
+        imageInput=conversion.image_input and table(schema.ImageInputT, **vars(conversion.image_input)),
+    )
