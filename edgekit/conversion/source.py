@@ -1,0 +1,162 @@
+"""A source model together with what was asked of its conversion."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+from numpy.typing import ArrayLike
+
+from edgekit import passes
+from edgekit.conversion import boundary
+from edgekit.conversion.oracle import ConvertedOracle
+from edgekit.conversion.shapes import bind_constants, bind_shapes, input_name
+from edgekit.errors import UsageError
+from edgekit.files import bundled
+from edgekit.frontends import formats
+from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
+from edgekit.ir import Graph, Shape
+from edgekit.modelfile.contents import Conversion, Entry, ImageInput
+from edgekit.oracles.interface import Oracle
+
+EXAMPLE = bundled("models") / "example"
+"""The folder of the bundled model, with `labels.txt` and `samples/`."""
+
+RUNTIMES = {
+    "onnx": ("onnxruntime", "OnnxOracle"),
+    "tflite": ("ai_edge_litert", "LiteRtOracle"),
+    "paddle": ("paddle", "PaddleOracle"),
+}
+"""For each format, the package of its runtime and the class in `edgekit.oracles`."""
+
+
+def resolve_path(path: str | os.PathLike[str]) -> Path:
+    """`example` is the bundled model, unless a file has that name."""
+    found = Path(path).expanduser()
+    return EXAMPLE / "digits.onnx" if os.fspath(path) == "example" and not found.exists() else found
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    path: Path
+    format: formats.Format
+    signatures: tuple[Signature, ...]
+    """Those that are converted; the first is the default."""
+    conversion: Conversion
+
+    @cached_property
+    def hash(self) -> str:
+        """SHA-256 of the model's file; for Paddle, of its program and then its weights."""
+        digest = hashlib.sha256()
+        for file in _frontend("paddle").model_files(self.path) if self.format == "paddle" else [self.path]:
+            with file.open("rb") as stream:
+                hashlib.file_digest(stream, lambda: digest)
+        return digest.hexdigest()
+
+    @property
+    def has_runtime(self) -> bool:
+        """Whether `oracle` can work. Paddle models convert without Paddle."""
+        return find_spec(RUNTIMES[self.format][0]) is not None
+
+    def inputs(self, signature: str = "") -> dict[str, DeclaredInput]:
+        """The inputs that are not frozen as constants, as the source declares them."""
+        declared = choose_signature(self.signatures, signature).inputs
+        return {each.name: each for each in declared if each.name not in self.conversion.constants}
+
+    def convert(self, shapes: Mapping[str, Shape], signature: str = "") -> Entry:
+        """An entry at these shapes, which are in the source's own layout and may leave out what is not open."""
+        name = choose_signature(self.signatures, signature).name
+        return Entry(name or "main", passes.optimize(self._import(shapes, name)), signature=name)
+
+    def convert_for(self, shapes: Mapping[str, Shape], signature: str = "") -> Entry:
+        """An entry that takes arrays of these shapes."""
+        return self.convert(self._source_shapes(shapes, signature), signature)
+
+    def import_raw(self, entry: Entry) -> Graph:
+        """The entry's graph before any pass, with the source's intermediate tensors."""
+        shapes = {port.name: port.value.shape for port in entry.graph.inputs}
+        return self._import(self._source_shapes(shapes, entry.signature), self._signature_of(entry))
+
+    def oracle(self, entry: Entry) -> Oracle:
+        """The source in its own runtime, taking the entry's inputs."""
+        _require_runtime(self.format, "checking against")
+        make = getattr(import_module(f"edgekit.oracles.{self.format}"), RUNTIMES[self.format][1])
+        signature = self._signature_of(entry)
+        path = formats.paddle_program(self.path)
+        runtime = make(path, outputs=self.conversion.outputs, signature=signature)
+        return ConvertedOracle(runtime, self.conversion, self.inputs(signature), entry.graph)
+
+    def _signature_of(self, entry: Entry) -> str:
+        return choose_signature(self.signatures, entry.signature).name
+
+    def _source_shapes(self, shapes: Mapping[str, Shape], signature: str) -> Mapping[str, Shape]:
+        image = self.conversion.image_input
+        if image is None or len(shapes.get(image.name, ())) != 4:
+            return shapes
+        axes = boundary.image_axes(self.inputs(signature)[image.name])
+        return {**shapes, image.name: tuple(shapes[image.name][axis] for axis in axes)}
+
+    def _import(self, shapes: Mapping[str, Shape], signature: str) -> Graph:
+        asked, inputs = self.conversion, self.inputs(signature)
+        request = ImportRequest(bind_shapes(list(inputs.values()), shapes), asked.constants, asked.outputs, signature)
+        graph = boundary.carry_state(_frontend(self.format).import_graph(self.path, request), asked.state)
+        if image := asked.image_input:
+            return boundary.take_pixels(graph, image, boundary.image_axes(inputs[image.name]))
+        return graph
+
+
+def open_source(
+    path: str | os.PathLike[str],
+    *,
+    constants: Mapping[str, ArrayLike] | None = None,
+    outputs: Sequence[str] | None = None,
+    state: Mapping[str, str] | None = None,
+    image_input: ImageInput | None = None,
+    signature: str | None = None,
+) -> Source:
+    """Reads a model's declarations and checks the options against them. Nothing is imported yet."""
+    file = resolve_path(path)
+    format = formats.recognize(file)
+    if format == "ekm":
+        raise UsageError(f"{file} is already converted. Give the ONNX, TFLite or Paddle model that it came from")
+    signatures = sorted(_frontend(format).describe(file), key=lambda each: each.name != "serving_default")
+    if signature or constants or outputs or state or image_input:
+        signatures = [choose_signature(signatures, signature or "")]
+    declared = signatures[0].inputs
+    frozen = bind_constants(declared, constants or {})
+    free = [each for each in declared if each.name not in frozen]
+    carried = {output: input_name(name, (each.name for each in free)) for output, name in (state or {}).items()}
+    conversion = Conversion(
+        frozen, tuple(dict.fromkeys([outputs] if isinstance(outputs, str) else outputs or ())), carried
+    )
+    if image_input:
+        images = [each for each in free if each.name not in carried.values()]
+        conversion = replace(conversion, image_input=boundary.bind_image(images, image_input))
+    return Source(file, format, tuple(signatures), conversion)
+
+
+def choose_signature(signatures: Sequence[Signature], name: str) -> Signature:
+    """The first when there is no name to go by, on either side."""
+    names = [each.name for each in signatures]
+    if not name or names == [""]:
+        return signatures[0]
+    if name not in names:
+        raise UsageError(f"the model has no signature '{name}'. Its signatures: {', '.join(names)}")
+    return signatures[names.index(name)]
+
+
+def _frontend(format: formats.Format) -> ModuleType:
+    """Imported on first use: each frontend pulls in a large package that the other formats do not need."""
+    if format == "tflite":
+        _require_runtime(format, "reading")
+    return import_module(f"edgekit.frontends.{format}")
+
+
+def _require_runtime(format: formats.Format, purpose: str) -> None:
+    if find_spec(RUNTIMES[format][0]) is None:
+        raise UsageError(f"{purpose} a {format} model needs an extra. Install it with: pip install 'edgekit[{format}]'")
