@@ -12,7 +12,7 @@ Format = Literal["onnx", "tflite", "paddle", "ekm"]
 HEAD_BYTES = 512
 MARKS: dict[Format, bytes] = {
     "tflite": rb".{4}TFL3",
-    "ekm": rb".{4}EKMF",
+    "ekm": rb"\x89EKM",
     # Paddle 3's JSON, or a ProgramDesc whose first block has index 0 and then a parent.
     "paddle": rb'\s*\{\s*"base_code"|\x0a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00\x10',
 }
