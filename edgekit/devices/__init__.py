@@ -2,5 +2,6 @@
 
 from edgekit.devices.interface import Device, Session
 from edgekit.devices.names import open_device, resolve_names
+from edgekit.devices.parallel import in_parallel
 
-__all__ = ["Device", "Session", "open_device", "resolve_names"]
+__all__ = ["Device", "Session", "in_parallel", "open_device", "resolve_names"]

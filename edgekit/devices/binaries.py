@@ -35,6 +35,8 @@ def read(path: Path) -> bytes | None:
 
 def write(path: Path, binary: bytes) -> None:
     """A cache that cannot be written only costs time."""
+    if not binary:
+        return
     with suppress(OSError, UsageError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(path) as stream:

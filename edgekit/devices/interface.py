@@ -1,7 +1,7 @@
 """What every kind of device offers. Failures are DeviceError."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 from edgekit.plan import DeviceDescription, Plan
@@ -44,10 +44,10 @@ class Session(Closing):
     def predict(self, writes: Mapping[int, Contents], reads: Reads) -> list[bytearray]:
         """Writes buffers, runs every dispatch and reads (buffer, size in bytes): one round trip, one wait."""
 
-    def stream(self, writes: Iterable[Mapping[int, Contents]], reads: Reads) -> Generator[list[bytearray], None, None]:
-        """`predict` for each item. A device may take and send the next item while it computes this one."""
-        for item in writes:
-            yield self.predict(item, reads)
+    def submit(self, writes: Mapping[int, Contents], reads: Reads) -> Callable[[], list[bytearray]]:
+        """Starts `predict` and gives a function that waits for its result. `writes` are not used after this returns."""
+        results = self.predict(writes, reads)
+        return lambda: results
 
     @abstractmethod
     def time(self, start: int = 0, stop: int | None = None, repeats: int = 1) -> float:
@@ -69,3 +69,7 @@ class Device(Closing):
 
         With `keep`, the plan and its kernel binaries stay on the device and in the host's cache for the next load.
         """
+
+    def thermal_status(self) -> int | None:
+        """From 0 (not throttled) to 6 (shutting down), where Android reports it."""
+        return None

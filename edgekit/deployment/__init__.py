@@ -1,0 +1,9 @@
+"""Joins the compiler to a device."""
+
+from edgekit.deployment import tuning_store
+from edgekit.deployment.input_checks import checked_inputs
+from edgekit.deployment.loaded import Loaded
+from edgekit.deployment.planning import plan_for
+from edgekit.deployment.predictor import Predictor, deploy
+
+__all__ = ["Loaded", "Predictor", "checked_inputs", "deploy", "plan_for", "tuning_store"]

@@ -1,0 +1,53 @@
+"""Gets the plan that an entry runs on a device: a stored one, or a new one."""
+
+from typing import get_args
+
+from edgekit import compiler
+from edgekit.compiler.options import CompileOptions
+from edgekit.compiler.targets import choose_target
+from edgekit.deployment import tuning_store
+from edgekit.devices import binaries
+from edgekit.errors import UsageError
+from edgekit.modelfile import Entry, StoredPlan
+from edgekit.plan import DeviceDescription, Plan, Precision
+
+
+def check_options(precision: Precision, target: str | None) -> None:
+    if precision not in get_args(Precision):
+        raise UsageError(f"unknown precision {precision!r}. Choose from {', '.join(get_args(Precision))}")
+    if target is not None and target not in compiler.TARGETS:
+        raise UsageError(f"unknown target {target!r}. Choose from {', '.join(compiler.TARGETS)}")
+
+
+def plan_for(entry: Entry, device: DeviceDescription, precision: Precision = "fp32", target: str | None = None) -> Plan:
+    """The stored plan that an app would run on this device, or else a new one with the device's tuning."""
+    check_options(precision, target)
+    if entry.plans:
+        stored = choose_stored(entry, device, target)
+        if precision not in ("fp32", stored.plan.precision):
+            raise UsageError(f"the file was exported in {stored.plan.precision}. For {precision}, use its source model")
+        if stored.device_key == device.key:
+            for program, binary in zip(stored.plan.programs, stored.binaries, strict=False):
+                binaries.write(binaries.path_of(device.key, program), binary)
+        return stored.plan
+    if precision == "auto" and entry.float_values is None:
+        raise UsageError("`auto` precision needs calibration, and this model has none")
+    float_values = entry.float_values if precision == "auto" else None
+    options = CompileOptions(target, precision, float_values or frozenset(), tuning_store.lookup(device))
+    return compiler.compile_graph(entry.graph, device, options)
+
+
+def choose_stored(entry: Entry, device: DeviceDescription, target: str | None) -> StoredPlan:
+    """In the runner's order: for this driver, for this GPU under another driver, for its target, portable."""
+    own_target = choose_target(target, device).name
+
+    def fitness(stored: StoredPlan) -> tuple[bool, ...]:
+        if stored.device_key:
+            return stored.device_key == device.key, stored.device_name == device.name, False, False
+        return False, False, stored.plan.target == own_target, stored.plan.target == "portable"
+
+    fitting = [each for each in entry.plans if any(fitness(each)) and target in (None, each.plan.target)]
+    if not fitting:
+        held = ", ".join(each.device_name or each.plan.target for each in entry.plans)
+        raise UsageError(f"the file has no plan for {target or device.name}, only for {held}. Use its source model")
+    return max(fitting, key=fitness)

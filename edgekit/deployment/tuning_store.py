@@ -1,0 +1,99 @@
+"""Tuning results: for each device key, the best `Schedule` of each task. The store and shared files have one format."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from edgekit.errors import UsageError
+from edgekit.files import atomic_file, cache_folder
+from edgekit.plan import DeviceDescription, Schedule
+
+FORMAT = "edgekit-tuning"
+VERSION = 1
+LOCK_TIMEOUT_S = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    device_name: str
+    schedules: Mapping[str, Schedule]
+
+
+def folder() -> Path:
+    return cache_folder() / "tuning"
+
+
+def lookup(device: DeviceDescription) -> Mapping[str, Schedule]:
+    """By `Layer.task`. Empty for a device that was never tuned."""
+    table = _stored().get(device.key)
+    return table.schedules if table else {}
+
+
+def record(device: DeviceDescription, schedules: Mapping[str, Schedule]) -> None:
+    """Adds to the device's table, replacing the same tasks."""
+    _merge({device.key: Table(device.name, schedules)})
+
+
+def export_file(path: str | os.PathLike[str]) -> None:
+    """Writes every device's table, to share."""
+    _write(Path(path), _stored())
+
+
+def import_file(path: str | os.PathLike[str]) -> dict[str, Table]:
+    """Adds a shared file's tables to the store, and gives them by device key."""
+    tables = _read(Path(path))
+    _merge(tables)
+    return tables
+
+
+def _stored() -> dict[str, Table]:
+    """A missing or damaged store is an empty one: untuned plans are slower, not wrong."""
+    try:
+        return _read(folder() / f"v{VERSION}.json")
+    except UsageError:
+        return {}
+
+
+def _merge(added: Mapping[str, Table]) -> None:
+    try:
+        folder().mkdir(parents=True, exist_ok=True)
+        with FileLock(folder() / "lock", LOCK_TIMEOUT_S):
+            tables = _stored()
+            for key, table in added.items():
+                tables[key] = Table(table.device_name, {**tables.get(key, table).schedules, **table.schedules})
+            _write(folder() / f"v{VERSION}.json", tables)
+    except OSError as error:
+        raise UsageError(f"cannot store tuning results in {folder()}: {error}") from None
+
+
+def _write(path: Path, tables: Mapping[str, Table]) -> None:
+    document = {"format": FORMAT, "version": VERSION, "devices": {key: asdict(each) for key, each in tables.items()}}
+    with atomic_file(path) as stream:
+        stream.write(json.dumps(document, indent=1, sort_keys=True).encode() + b"\n")
+
+
+def _read(path: Path) -> dict[str, Table]:
+    try:
+        document = json.loads(path.read_bytes())
+        if (document["format"], document["version"]) != (FORMAT, VERSION):
+            raise UsageError(f"{path} is not an edgekit tuning file of version {VERSION}. Upgrade edgekit")
+        return {
+            key: Table(str(table["device_name"]), {task: _schedule(each) for task, each in table["schedules"].items()})
+            for key, table in document["devices"].items()
+        }
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+        raise UsageError(f"{path} is not an edgekit tuning file, or is damaged") from None
+
+
+def _schedule(stored: Any) -> Schedule:
+    """Its values need no check: the compiler ignores a schedule that is not among a layer's alternatives."""
+    local_size: Any = stored["local_size"] and tuple(map(int, stored["local_size"]))
+    storage: Any = stored["storage"] and str(stored["storage"])
+    return Schedule(str(stored["variant"]), tuple(map(int, stored["tile"])), local_size, storage)
