@@ -1,0 +1,190 @@
+"""Walks a model's subgraphs and converts each operator."""
+
+import struct
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgekit import reference
+from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.frontends.refusals import Refusals
+from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
+from edgekit.frontends.tflite import calls
+from edgekit.frontends.tflite.table import Item, Node
+from edgekit.frontends.tflite.tensors import dtype_of, quantization_of, read_constant, shape_of, type_name
+from edgekit.frontends.tflite.variables import Handle, Variables
+from edgekit.ir import Builder, Graph, Port, Value
+from edgekit.ir.operators.base import require
+from edgekit.oracles import tflite_file
+from edgekit.oracles.tflite_file import ABSENT, Boundary
+
+MAX_NESTING = 32
+DYNAMIC_RANGE_NOTICE = (
+    "dynamic-range layers compute in float from their 8-bit weights, as in LiteRT's GPU delegate, and are verified so. "
+    "LiteRT's CPU kernels also round the activations, which moves their results a little"
+)
+
+
+def describe(path: Path) -> list[Signature]:
+    model = tflite_file.read_model(path)
+    return [
+        Signature(
+            boundary.signature,
+            tuple(
+                _declare(name, model.subgraphs[boundary.subgraph].tensors[index])
+                for name, index in boundary.inputs.items()
+            ),
+        )
+        for boundary in tflite_file.boundaries(model)
+    ]
+
+
+def _declare(name: str, tensor: Any) -> DeclaredInput:
+    has_signature = tensor.shapeSignature is not None and len(tensor.shapeSignature)
+    sizes = map(int, tensor.shapeSignature) if has_signature else shape_of(tensor)
+    try:
+        return DeclaredInput(name, dtype_of(tensor), tuple(size if size >= 0 else "" for size in sizes))
+    except UnsupportedModelError as error:
+        raise UnsupportedModelError(f"cannot take the input {name!r}: {error}") from None
+
+
+def import_graph(path: Path, request: ImportRequest) -> Graph:
+    model = tflite_file.read_model(path)
+    boundary = tflite_file.find_boundary(model, request.signature, request.outputs)
+    carried: set[Handle] = set()
+    while True:  # a variable counts as a constant until an import has seen it assigned
+        importer = Importer(model, carried)
+        graph = importer.convert(path.name, boundary, request)
+        if importer.variables.changed <= carried:
+            return graph
+        carried |= importer.variables.changed
+
+
+class Importer:
+    def __init__(self, model: Any, carried: Collection[Handle]) -> None:
+        self.model = model
+        self.graph = Builder(reference.evaluate)
+        self.variables = Variables(self.graph, carried)
+        self.constants: dict[Any, Value | None] = {}
+        """By the schema's tensor object, so that every step of a loop shares them."""
+        self.names = [tflite_file.tensor_names(subgraph) for subgraph in model.subgraphs]
+        self._depth = 0
+
+    def convert(self, file_name: str, boundary: Boundary, request: ImportRequest) -> Graph:
+        graph, scope = self.graph, Scope(self, boundary.subgraph)
+        for name, index in boundary.inputs.items():
+            dtype = dtype_of(scope.tensors[index])
+            is_frozen = name in request.constants
+            scope.items[index] = (
+                graph.constant(request.constants[name], dtype)
+                if is_frozen
+                else graph.input(name, dtype, request.shapes[name])
+            )
+        subgraph = self.model.subgraphs[boundary.subgraph]
+        operators = tflite_file.needed_operators(self.model, subgraph, boundary.outputs.values())
+        refusals: Refusals[int] = Refusals(file_name, len(subgraph.operators))
+        for operator in operators:
+            kind, name = scope.label(operator)
+            with refusals.node(kind, name, operator.inputs, operator.outputs) as ready, graph.source(name):
+                calls.find_converter(kind)
+                if ready:
+                    scope.convert(operator)
+        computed = {
+            index: item
+            for operator in operators
+            for index in operator.outputs
+            if isinstance(item := scope.items.get(index), Value) and item.data is None
+        }
+        refusals.raise_if_any(lambda index: scope.names[index] if index in computed else None)
+        self.variables.finish()
+        if any(any(tflite_file.dynamic_range_weights(self.model, each)) for each in self.model.subgraphs):
+            graph.notices.append(DYNAMIC_RANGE_NOTICE)
+        ports = [scope.port(name, index) for name, index in boundary.outputs.items()]
+        return graph.finish(ports, {scope.names[index]: value for index, value in computed.items()})
+
+    def call(self, subgraph: int, arguments: Sequence[Item]) -> list[Item]:
+        require(0 <= subgraph < len(self.model.subgraphs), f"it calls subgraph {subgraph}, which the model lacks")
+        require(self._depth < MAX_NESTING, f"its subgraphs nest more than {MAX_NESTING} deep")
+        called, scope = self.model.subgraphs[subgraph], Scope(self, subgraph)
+        require(len(arguments) == len(called.inputs), f"its subgraph takes {len(called.inputs)} inputs")
+        scope.items.update(zip(called.inputs, arguments, strict=True))
+        self._depth += 1
+        try:
+            for operator in called.operators:
+                scope.convert(operator)
+        except ModelError as error:
+            kind, name = scope.label(operator)
+            raise type(error)(f"in its {kind} {name!r}: {error}") from None
+        finally:
+            self._depth -= 1
+        return [scope.item(index) for index in called.outputs]
+
+
+class Scope:
+    """One pass through a subgraph."""
+
+    def __init__(self, importer: Importer, subgraph: int) -> None:
+        self.items: dict[int, Item] = {}
+        self.tensors = importer.model.subgraphs[subgraph].tensors
+        self.names = importer.names[subgraph]
+        self._importer = importer
+        self._subgraph = subgraph
+
+    def label(self, operator: Any) -> tuple[str, str]:
+        """The operator's kind and name. The format gives it none, so it goes by its first output's."""
+        kind = tflite_file.operator_name(self._importer.model, operator)
+        return kind, self.names[operator.outputs[0]] if operator.outputs else kind
+
+    def item(self, index: int) -> Item:
+        importer, tensor = self._importer, self.tensors[index]
+        if index in self.items:
+            return self.items[index]
+        if tensor.isVariable:
+            return self._variable(index)
+        if tensor not in importer.constants:
+            importer.constants[tensor] = read_constant(importer.graph, importer.model, tensor)
+        constant = importer.constants[tensor]
+        if constant is None:
+            raise ModelError(f"the tensor {self.names[index]!r} is read before anything computes it")
+        return constant
+
+    def port(self, name: str, index: int) -> Port:
+        value = self.item(index)
+        if not isinstance(value, Value):
+            raise UnsupportedModelError(
+                f"the output {name!r} is of {type_name(self.tensors[index])}, which is not supported"
+            )
+        dtype = dtype_of(self.tensors[index])
+        return Port(name, value, dtype if dtype == np.float64 else None)
+
+    def convert(self, operator: Any) -> None:
+        """A converter returns its outputs, and after them the new value of each input that is a variable tensor."""
+        importer, (kind, _) = self._importer, self.label(operator)
+        updated = [index for index in operator.inputs if index != ABSENT and self.tensors[index].isVariable]
+        inputs = [None if index == ABSENT else self.tensors[index] for index in operator.inputs]
+        node = Node(inputs, [self.tensors[index] for index in (*operator.outputs, *updated)], importer)
+        try:
+            items = [None if index == ABSENT else self.item(index) for index in operator.inputs]
+            results = calls.call(
+                importer.graph, calls.find_converter(kind), node, items, calls.read_options(kind, operator)
+            )
+        except (ValueError, IndexError, ArithmeticError, struct.error) as error:
+            raise ModelError(f"its inputs and options do not fit together ({error})") from error
+        self.items.update(zip(operator.outputs, results, strict=False))
+        for index, value in zip(updated, results[len(operator.outputs) :], strict=True):
+            assert isinstance(value, Value)
+            importer.variables.assign(self._handle(index), value)
+
+    def _handle(self, index: int) -> Handle:
+        return Handle(f"subgraph {self._subgraph}", self.names[index])
+
+    def _variable(self, index: int) -> Value:
+        """The state of a recurrent layer, which starts as a real zero."""
+        graph, variables, tensor = self._importer.graph, self._importer.variables, self.tensors[index]
+        if self._handle(index) not in variables.latest:
+            quantization = quantization_of(tensor)
+            zero = graph.constant(quantization.zero_point[0] if quantization else 0, dtype_of(tensor))
+            variables.start(self._handle(index), graph.broadcast(zero, shape_of(tensor)))
+        return variables.read(self._handle(index))

@@ -1,0 +1,179 @@
+"""A `.tflite` file as LiteRT's schema objects, and what its parts are called.
+
+The oracle and the frontend both read through this module, so that they mean the same tensor by the same name.
+"""
+
+import difflib
+import struct
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from edgekit.errors import ModelError, UsageError
+
+OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
+ABSENT = -1
+"""The tensor index of an optional input that is not given."""
+
+WEIGHTED_OPERATORS = frozenset(
+    {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL", "EMBEDDING_LOOKUP"}
+    | {"LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "SVDF"}
+)
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """One way into a model: a subgraph, with its inputs and outputs as tensor indices by name."""
+
+    signature: str
+    subgraph: int
+    inputs: dict[str, int]
+    outputs: dict[str, int]
+
+
+def read_model(path: Path) -> Any:
+    """A `schema.ModelT` with lists where the file leaves them out, and with every index checked."""
+    content = path.read_bytes()
+    try:
+        model = schema.ModelT.InitFromPackedBuf(content, 0)
+        _normalize(model, content)
+    except (struct.error, ValueError, TypeError, IndexError, OverflowError) as error:
+        raise ModelError(f"{path} is damaged or cut short: {error}") from None
+    return model
+
+
+def _indices(indices: Sequence[int] | None, count: int, what: str, lowest: int = 0) -> list[int]:
+    checked = [] if indices is None else list(map(int, indices))
+    if not all(lowest <= index < count for index in checked):
+        raise ValueError(f"it refers to {what} that it does not have")
+    return checked
+
+
+def _normalize(model: Any, content: bytes) -> None:
+    if not model.subgraphs:
+        raise ValueError("it has no graph")
+    model.buffers, model.operatorCodes = model.buffers or [schema.BufferT()], model.operatorCodes or []
+    for buffer in model.buffers:
+        if buffer.offset > 1:  # large models keep their weights after the FlatBuffer
+            buffer.data, buffer.offset, buffer.size = np.frombuffer(content, np.uint8, buffer.size, buffer.offset), 0, 0
+    for subgraph in model.subgraphs:
+        subgraph.tensors, subgraph.operators = subgraph.tensors or [], subgraph.operators or []
+        count = len(subgraph.tensors)
+        _indices([tensor.buffer for tensor in subgraph.tensors], len(model.buffers), "a buffer")
+        _indices([each.opcodeIndex for each in subgraph.operators], len(model.operatorCodes), "an operator code")
+        for part in (subgraph, *subgraph.operators):
+            part.inputs = _indices(part.inputs, count, "a tensor", 0 if part is subgraph else ABSENT)
+            part.outputs = _indices(part.outputs, count, "a tensor")
+        for operator, position in dynamic_range_weights(model, subgraph):
+            weights = subgraph.tensors[operator.inputs[position]]
+            if weights.type == schema.TensorType.UINT8 and not np.any(weights.quantization.zeroPoint):
+                weights.type = schema.TensorType.INT8  # converters older than the int8 type stored it under this one
+    for signature in model.signatureDefs or []:
+        ports = [*(signature.inputs or []), *(signature.outputs or [])]
+        _indices([signature.subgraphIndex], len(model.subgraphs), "a subgraph")
+        _indices(
+            [port.tensorIndex for port in ports], len(model.subgraphs[signature.subgraphIndex].tensors), "a tensor"
+        )
+
+
+def text(name: bytes | None) -> str:
+    return (name or b"").decode(errors="replace")
+
+
+def operator_name(model: Any, operator: Any) -> str:
+    """A builtin operator's name in the schema, or a custom one's own."""
+    code = model.operatorCodes[operator.opcodeIndex]
+    builtin = max(code.builtinCode, code.deprecatedBuiltinCode)
+    if builtin == schema.BuiltinOperator.CUSTOM:
+        return text(code.customCode)
+    return str(OPERATOR_NAMES.get(builtin, f"BUILTIN_{builtin}"))
+
+
+def is_quantized(tensor: Any) -> bool:
+    has_scale = tensor.quantization is not None and bool(np.any(tensor.quantization.scale))
+    return has_scale and "int" in TYPE_NAMES.get(tensor.type, "")
+
+
+def dynamic_range_weights(model: Any, subgraph: Any) -> Iterator[tuple[Any, int]]:
+    """Each operator that computes floats from quantised weights, with the position of those among its inputs."""
+    for operator in subgraph.operators:
+        gives_floats = any(subgraph.tensors[index].type == schema.TensorType.FLOAT32 for index in operator.outputs)
+        if gives_floats and operator_name(model, operator) in WEIGHTED_OPERATORS:
+            for position, index in enumerate(operator.inputs):
+                if index != ABSENT and is_quantized(subgraph.tensors[index]):
+                    yield operator, position
+
+
+def tensor_names(subgraph: Any) -> list[str]:
+    """A name that is empty or shared gets the tensor's index added."""
+    names = [text(tensor.name) for tensor in subgraph.tensors]
+    counts = Counter(names)
+    return [name if name and counts[name] == 1 else f"{name}#{index}" for index, name in enumerate(names)]
+
+
+def boundaries(model: Any) -> list[Boundary]:
+    """The model's signatures, or its first subgraph under the names of its tensors. Ports keep the subgraph's order."""
+    if not model.signatureDefs:
+        subgraph = model.subgraphs[0]
+        names = tensor_names(subgraph)
+        return [
+            Boundary("", 0, *({names[index]: index for index in each} for each in (subgraph.inputs, subgraph.outputs)))
+        ]
+
+    def ordered(ports: Any, order: list[int]) -> dict[str, int]:
+        positions = {index: position for position, index in enumerate(order)}
+        ranked = sorted(ports or [], key=lambda port: positions.get(port.tensorIndex, len(order)))
+        return {text(port.name): port.tensorIndex for port in ranked}
+
+    return [
+        Boundary(
+            text(each.signatureKey),
+            each.subgraphIndex,
+            ordered(each.inputs, model.subgraphs[each.subgraphIndex].inputs),
+            ordered(each.outputs, model.subgraphs[each.subgraphIndex].outputs),
+        )
+        for each in model.signatureDefs
+    ]
+
+
+def find_boundary(model: Any, signature: str, outputs: Sequence[str]) -> Boundary:
+    """The signature of that name or the first, cut at `outputs` when there are any."""
+    offered = boundaries(model)
+    found = next((each for each in offered if signature in ("", each.signature)), None)
+    if found is None:
+        raise UsageError(f"the model has no signature {signature!r}, only {[each.signature for each in offered]}")
+    indices = {name: index for index, name in enumerate(tensor_names(model.subgraphs[found.subgraph]))} | found.outputs
+    for name in outputs:
+        if name not in indices:
+            similar = difflib.get_close_matches(name, indices)
+            hint = f". Similar names: {', '.join(map(repr, similar))}" if similar else ""
+            raise UsageError(f"the model has no tensor {name!r}{hint}")
+    return Boundary(
+        found.signature, found.subgraph, found.inputs, {name: indices[name] for name in outputs} or found.outputs
+    )
+
+
+def needed_operators(model: Any, subgraph: Any, outputs: Collection[int]) -> list[Any]:
+    """The operators that these tensors depend on, in order. Once they touch a variable, that is all which touch any."""
+
+    def touches_variables(operator: Any) -> bool:
+        types = {subgraph.tensors[index].type for index in operator.inputs if index != ABSENT}
+        return schema.TensorType.RESOURCE in types or operator_name(model, operator) == "CALL_ONCE"
+
+    def search(with_variables: bool) -> list[Any]:
+        wanted, kept = set(outputs), []
+        for operator in reversed(subgraph.operators):
+            if not wanted.isdisjoint(operator.outputs) or (with_variables and touches_variables(operator)):
+                wanted.update(operator.inputs)
+                kept.append(operator)
+        return kept[::-1]
+
+    kept = search(with_variables=False)
+    calls = any(operator_name(model, operator) in ("IF", "WHILE") for operator in kept)
+    return search(with_variables=True) if calls or any(map(touches_variables, kept)) else kept
