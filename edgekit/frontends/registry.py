@@ -32,6 +32,10 @@ class Converter:
         named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
         return frozenset(each.name for each in self._parameters if each.kind in named)
 
+    @cached_property
+    def takes_any_keyword(self) -> bool:
+        return any(each.kind is each.VAR_KEYWORD for each in self._parameters)
+
     def wanted(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         """Those of the attributes that the function names."""
         return {name: value for name, value in attributes.items() if name in self.keywords}

@@ -1,0 +1,101 @@
+"""The ONNX frontend."""
+
+from collections import ChainMap
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from edgekit.errors import ModelError, UnsupportedModelError, UsageError
+from edgekit.frontends.onnx import operators  # noqa: F401 (fills the table of converters)
+from edgekit.frontends.onnx.builder import Item, OnnxBuilder
+from edgekit.frontends.onnx.functions import operator_name, opsets_of
+from edgekit.frontends.onnx.importer import Importer, Scope
+from edgekit.frontends.onnx.ordering import node_name, order_steps
+from edgekit.frontends.onnx.reader import declared_inputs, declared_shape, element_type, read_model
+from edgekit.frontends.onnx.table import NEWEST_OPSET
+from edgekit.frontends.refusals import Refusals
+from edgekit.frontends.request import ImportRequest, Signature
+from edgekit.ir import Graph, Port, Value, limits
+from edgekit.ir.values import DTYPES, FLOAT32, format_shape
+
+__all__ = ["describe", "import_graph", "import_model"]
+
+
+def describe(path: Path) -> list[Signature]:
+    return [Signature("", declared_inputs(read_model(path).graph))]
+
+
+def import_graph(path: Path, request: ImportRequest) -> Graph:
+    return import_model(read_model(path), Path(path), request)
+
+
+def import_model(model: onnx.ModelProto, path: Path, request: ImportRequest) -> Graph:
+    """`path` names the model in messages, and its folder holds any external data."""
+    if len(model.graph.node) > limits.MAX_NODES:
+        raise UnsupportedModelError(f"{path.name} has {len(model.graph.node)} nodes; the limit is {limits.MAX_NODES}")
+    importer = Importer(model, path)
+    graph = importer.graph
+    given = importer.weights(model.graph) | _inputs(graph, model.graph, request)
+    scope = Scope(ChainMap({}, given), opsets_of(model.opset_import))
+    if scope.opsets.get("", 0) > NEWEST_OPSET:
+        graph.notices.append(f"opset {scope.opsets['']} is read as opset {NEWEST_OPSET}, the newest that edgekit knows")
+
+    if unknown := set(request.outputs).difference(given, *(node.output for node in model.graph.node)):
+        raise UsageError(f"{path.name} has no tensor named {min(unknown)!r} to cut at")
+    declared = {info.name: info for info in model.graph.output}
+    outputs = request.outputs or tuple(declared)
+
+    refusals = Refusals[str](path.name, len(model.graph.node))
+    for node, reads in order_steps(model.graph.node, given, outputs):
+        with refusals.node(operator_name(node), node_name(node), reads, node.output) as ready:
+            if ready:
+                importer.convert(node, scope)
+            else:
+                importer.definition(node, scope)
+    computed = {
+        name: item
+        for name, item in scope.items.maps[0].items()
+        if name and isinstance(item, Value) and item.data is None
+    }
+    refusals.raise_if_any(lambda name: name if name in computed else None)
+
+    ports = [_output(graph, name, scope.items[name], declared.get(name)) for name in outputs]
+    return graph.finish(ports, {name: value for name, value in computed.items() if value not in graph.trims})
+
+
+def _inputs(graph: OnnxBuilder, source: onnx.GraphProto, request: ImportRequest) -> dict[str, Item]:
+    inputs: dict[str, Item] = {}
+    for each in declared_inputs(source):
+        if each.dtype == np.float64:
+            graph.notice_float64()
+        try:
+            if each.name in request.constants:
+                inputs[each.name] = graph.constant(request.constants[each.name], each.dtype)
+            else:
+                inputs[each.name] = graph.input(each.name, each.dtype, request.shapes[each.name])
+        except ModelError as error:
+            raise type(error)(f"input {each.name!r}: {error}") from None
+    return inputs
+
+
+def _output(graph: OnnxBuilder, name: str, item: Item, info: onnx.ValueInfoProto | None) -> Port:
+    if not isinstance(item, Value) or item.dtype not in DTYPES:
+        raise UnsupportedModelError(f"output {name!r} is not a plain tensor of a supported type")
+    trim = graph.trims.get(item)
+    if info is None or not info.type.tensor_type.elem_type:
+        return Port(name, item, trim=trim)
+
+    dtype, shape = element_type(info.type.tensor_type.elem_type), declared_shape(info)
+    wide = dtype == np.float64
+    if item.dtype != (FLOAT32 if wide else dtype):
+        raise ModelError(f"output {name!r} is declared as {dtype}, but its node gives {item.dtype}")
+    # Exporters often leave a stale shape here, and ONNX Runtime only warns about it.
+    if shape and not trim and not _fits(item, shape):
+        graph.notices.append(f"output {name!r} is {format_shape(item.shape)}, not {list(shape)} as the model declares")
+    return Port(name, item, dtype if wide else None, trim)
+
+
+def _fits(value: Value, shape: tuple[int | str, ...]) -> bool:
+    pairs = zip(shape, value.shape, strict=False)
+    return len(shape) == value.rank and all(isinstance(wanted, str) or wanted == size for wanted, size in pairs)

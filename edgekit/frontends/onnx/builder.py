@@ -1,0 +1,112 @@
+"""The graph builder that ONNX's converters get."""
+
+import shlex
+from collections.abc import Sequence
+from functools import wraps
+from typing import Any, Protocol, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from edgekit import reference
+from edgekit.errors import UnsupportedModelError
+from edgekit.frontends.registry import Function
+from edgekit.ir import Array, Builder, Trim, Value, limits
+from edgekit.ir.values import DTYPES, FLOAT16, FLOAT32, INT64
+
+Item = Value | tuple[Value, ...] | None
+"""What a name can stand for: a tensor, a sequence of them, or an optional that is absent."""
+
+LARGEST_SETTING = 64
+"""An input with more elements is taken for data, and no message suggests freezing it."""
+
+
+class Body(Protocol):
+    """A subgraph. Each call adds its nodes again."""
+
+    def __call__(self, *inputs: Item) -> list[Item]: ...
+
+
+class OnnxBuilder(Builder):
+    def __init__(self) -> None:
+        super().__init__(reference.evaluate)
+        self.trims: dict[Value, Trim] = {}
+        """The values of which only the first rows mean anything."""
+        self._unrolled_steps = 0
+        self._origins: dict[Value, frozenset[Value]] = {}
+        self._traced_nodes = 0
+
+    def stored(self, array: Array) -> Value:
+        """A constant of the file. It may have a type, such as int4 or bfloat16, that only `widened` makes usable."""
+        return self.constant(array) if array.dtype == np.float64 else Value.constant(array)
+
+    def widened(self, x: Value) -> Value:
+        if x.data is None or x.dtype in DTYPES or x.dtype.kind in "OUSc":
+            return x
+        self.reserve(x.size * (1 if "int" in x.dtype.name else 4))
+        return self.constant(x.data.astype(np.int8 if "int" in x.dtype.name else np.float32))
+
+    def known(self, value: Value, role: str) -> Array:
+        """The contents of a value that must be constant."""
+        if value.data is not None:
+            return value.data
+        origins = self._inputs_behind(value)
+        ports = [port for port in self.inputs if port.value in origins]
+        if ports and all(port.value.size <= LARGEST_SETTING for port in ports):
+            flags = " ".join(f"--constant {shlex.quote(port.name)}=VALUE" for port in ports)
+            raise UnsupportedModelError(f"its {role} must be known at conversion: give {flags}")
+        raise UnsupportedModelError(f"its {role} depends on the data")
+
+    def _inputs_behind(self, value: Value) -> frozenset[Value]:
+        self._origins.update((port.value, frozenset([port.value])) for port in self.inputs)
+        for node in self.nodes[self._traced_nodes :]:
+            origins = frozenset[Value]().union(*(self._origins.get(each, ()) for each in node.inputs))
+            self._origins.update(dict.fromkeys(node.outputs, origins))
+        self._traced_nodes = len(self.nodes)
+        return self._origins.get(value, frozenset())
+
+    def unroll(self, steps: int) -> None:
+        """Counts steps of a loop against the limit, which is for all of a model's loops together."""
+        self._unrolled_steps += steps
+        if self._unrolled_steps > limits.MAX_UNROLLED_STEPS:
+            raise UnsupportedModelError(f"it passes the limit of {limits.MAX_UNROLLED_STEPS} unrolled steps")
+
+    def notice_float64(self) -> None:
+        self.notices.append("float64 tensors are computed in float32")
+
+    def positions(self, count: int, dtype: DTypeLike = INT64, trailing_axes: int = 0) -> Value:
+        """0, 1, ... count - 1, with `trailing_axes` axes of extent 1 after it."""
+        self.reserve(count * np.dtype(dtype).itemsize)
+        return self.constant(np.arange(count, dtype=dtype).reshape(count, *[1] * trailing_axes))
+
+    def zeros(self, shape: Sequence[int], dtype: DTypeLike) -> Value:
+        return self.broadcast(self.constant(0, dtype), shape)
+
+    def take(self, x: Value, position: int, axis: int) -> Value:
+        """One position along an axis, without the axis."""
+        axis = self.axis(x, axis)
+        part = self.slice(x, {axis: slice(position, position + 1)})
+        return self.reshape(part, x.shape[:axis] + x.shape[axis + 1 :])
+
+    def move_axis(self, x: Value, source: int, destination: int) -> Value:
+        order = list(range(x.rank))
+        order.insert(self.axis(x, destination), order.pop(self.axis(x, source)))
+        return self.transpose(x, order)
+
+
+def in_float32(function: Function) -> Function:
+    """For a converter of several steps: float16 operands are rounded once, at the end."""
+
+    @wraps(function)
+    def convert(graph: OnnxBuilder, x: Value, *others: Any, **attributes: Any) -> Any:
+        if x.dtype != FLOAT16:
+            return function(graph, x, *others, **attributes)
+        wide = (
+            graph.cast(each, FLOAT32) if isinstance(each, Value) and each.is_float else each for each in (x, *others)
+        )
+        result = function(graph, *wide, **attributes)
+        return (
+            [graph.cast(each, FLOAT16) for each in result] if isinstance(result, list) else graph.cast(result, FLOAT16)
+        )
+
+    return cast(Function, convert)

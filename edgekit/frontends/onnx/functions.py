@@ -1,0 +1,59 @@
+"""Finds the body of an operator that has no converter: among the model's own functions, or in ONNX's schemas."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import onnx
+
+from edgekit.errors import UnsupportedModelError
+from edgekit.frontends.onnx.builder import Item
+from edgekit.ir import Value
+
+
+def domain_of(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def operator_name(node: onnx.NodeProto) -> str:
+    return f"{node.domain}.{node.op_type}" if domain_of(node.domain) else str(node.op_type)
+
+
+def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {domain_of(each.domain): each.version for each in imports}
+
+
+def schema_with_body(operator: str, opset: int, domain: str = "") -> onnx.defs.OpSchema | None:
+    try:
+        schema = onnx.defs.get_schema(operator, opset, domain)
+    except (onnx.defs.SchemaError, TypeError):
+        return None
+    return schema if schema.has_function or schema.has_context_dependent_function else None  # type: ignore[attr-defined]
+
+
+def schema_body(
+    schema: onnx.defs.OpSchema,
+    node: onnx.NodeProto,
+    attributes: Mapping[str, onnx.AttributeProto],
+    inputs: Sequence[Item],
+) -> onnx.FunctionProto:
+    """The body for these attributes and input types, with the schema's defaults as its own."""
+    if schema.has_function:  # type: ignore[attr-defined]
+        body = schema.function_body
+    else:
+        call = onnx.NodeProto(op_type=node.op_type, domain=node.domain, input=node.input, output=node.output)
+        for name, attribute in attributes.items():
+            call.attribute.append(attribute)
+            call.attribute[-1].name = name
+        version = max(schema.context_dependent_function_opset_versions)  # type: ignore[attr-defined]
+        types = [_type_of(item).SerializeToString() for item in inputs]
+        build = schema.get_context_dependent_function_with_opset_version  # type: ignore[attr-defined]
+        body = onnx.FunctionProto.FromString(build(version, call.SerializeToString(), types))
+    if not body.node:
+        raise UnsupportedModelError("ONNX does not define it for these inputs and attributes")
+    body.attribute_proto.extend(each.default_value for each in schema.attributes.values() if each.default_value.type)
+    return body
+
+
+def _type_of(item: Item) -> onnx.TypeProto:
+    if isinstance(item, Value):
+        return onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(item.dtype), item.shape)
+    return onnx.helper.make_sequence_type_proto(_type_of(item[0])) if item else onnx.TypeProto()

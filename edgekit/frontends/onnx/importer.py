@@ -1,0 +1,198 @@
+"""Walks the nodes of a model, its subgraphs and its functions, and calls their converters."""
+
+import re
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from inspect import Parameter
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.frontends.onnx.builder import Body, Item, OnnxBuilder
+from edgekit.frontends.onnx.counts import Counts
+from edgekit.frontends.onnx.functions import domain_of, operator_name, opsets_of, schema_body, schema_with_body
+from edgekit.frontends.onnx.ordering import Step, node_name, order_steps
+from edgekit.frontends.onnx.reader import read_sparse_tensor, read_tensor
+from edgekit.frontends.onnx.table import CONSTANT_INPUTS, CONVERTERS, IGNORED_ATTRIBUTES
+from edgekit.frontends.registry import Converter
+from edgekit.ir import Array, Value, limits
+from edgekit.ir.operators.base import require
+
+MAX_NESTING = 48
+NUMBERS = (bool, int, float, int | None, float | None)
+
+
+@dataclass(frozen=True)
+class Scope:
+    items: ChainMap[str, Item]
+    opsets: Mapping[str, int]
+    attributes: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
+    """Those of the function call that this is the body of."""
+    prefix: str = ""
+    """The names of the calls around it."""
+    in_schema: bool = False
+    """The nodes are ONNX's, not the model's, so they go by the name of the call."""
+    depth: int = 0
+
+
+@cache
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+@contextmanager
+def as_model_error() -> Iterator[None]:
+    """A converter is written for a valid node. Whatever it trips over in another is the model's fault."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ModelError(f"its inputs or attributes are not valid ({error})") from error
+
+
+class Importer:
+    def __init__(self, model: onnx.ModelProto, path: Path) -> None:
+        self.graph = OnnxBuilder()
+        self._path = path
+        self._functions = {(each.domain, each.name, each.overload): each for each in model.functions}
+        self._counts = Counts(self.graph)
+        self._visited_nodes = 0
+
+    def weights(self, graph: onnx.GraphProto) -> dict[str, Item]:
+        arrays = {each.name: read_tensor(each, self._path) for each in graph.initializer}
+        arrays |= {each.values.name: read_sparse_tensor(each, self._path) for each in graph.sparse_initializer}
+        return {name: self.graph.stored(array) for name, array in arrays.items()}
+
+    def definition(self, node: onnx.NodeProto, scope: Scope) -> Converter | onnx.FunctionProto | onnx.defs.OpSchema:
+        operator, domain = operator_name(node), domain_of(node.domain)
+        if operator in CONVERTERS:
+            return CONVERTERS[operator]
+        function = self._functions.get((node.domain, node.op_type, node.overload))
+        return function or schema_with_body(node.op_type, scope.opsets.get(domain, 1), domain) or CONVERTERS[operator]
+
+    def convert(self, node: onnx.NodeProto, scope: Scope) -> None:
+        """Adds the node to the graph and its outputs to the scope."""
+        self._visited_nodes += 1
+        if self._visited_nodes > limits.MAX_NODES:
+            raise UnsupportedModelError(f"the graph passes the limit of {limits.MAX_NODES} nodes")
+        definition = self.definition(node, scope)
+        name = scope.prefix if scope.in_schema else scope.prefix + node_name(node)
+        inputs = [scope.items[each] if each else None for each in node.input]
+        attributes = {each.name: each for each in node.attribute if not each.ref_attr_name}
+        for each in node.attribute:
+            if each.ref_attr_name in scope.attributes:
+                attributes[each.name] = scope.attributes[each.ref_attr_name]
+
+        with self.graph.source(name), as_model_error():
+            if isinstance(definition, Converter):
+                outputs = self._call_converter(definition, node, inputs, attributes, scope)
+            elif isinstance(definition, onnx.FunctionProto):
+                outputs = self._inline(definition, inputs, attributes, replace(scope, prefix=f"{name}/"))
+            else:
+                body = schema_body(definition, node, attributes, inputs)
+                outputs = self._inline(body, inputs, attributes, replace(scope, prefix=name, in_schema=True))
+        if any(node.output[len(outputs) :]):
+            raise UnsupportedModelError(f"only its first {len(outputs)} output(s) are supported")
+        scope.items.update(zip(node.output, outputs, strict=False))
+
+    def _call_converter(
+        self,
+        converter: Converter,
+        node: onnx.NodeProto,
+        inputs: Sequence[Item],
+        attributes: Mapping[str, onnx.AttributeProto],
+        scope: Scope,
+    ) -> list[Item]:
+        operator, opset = operator_name(node), scope.opsets.get(domain_of(node.domain), 1)
+        keywords = {snake_case(name): self._attribute(each, scope) for name, each in attributes.items()}
+        for name in sorted(keywords.keys() - converter.keywords):
+            if name in IGNORED_ATTRIBUTES:
+                del keywords[name]
+            elif not converter.takes_any_keyword:
+                raise UnsupportedModelError(f"its attribute {name!r} is not supported")
+        output_count = max(position + 1 for position, name in enumerate(node.output) if name)
+        keywords |= converter.wanted({"opset": opset, "output_count": output_count})
+
+        arguments: list[Any] = list(inputs)
+        if operator == "Resize" and opset < 11:  # the one operator whose inputs moved
+            arguments.insert(1, None)
+        for position, (parameter, item) in enumerate(zip(converter.inputs, arguments, strict=False)):
+            if item is None:
+                require(parameter.default is not Parameter.empty, f"its input {parameter.name!r} is missing")
+                arguments[position] = parameter.default
+            elif parameter.name in CONSTANT_INPUTS.get(operator, ()):
+                arguments[position] = self._constant_argument(operator, parameter, item)
+
+        first_node = len(self.graph.nodes)
+        result = converter.function(self.graph, *arguments, **keywords)
+        outputs = result if isinstance(result, list) else [result]
+        return self._counts.carry(operator, inputs, outputs, first_node)
+
+    def _constant_argument(self, operator: str, parameter: Parameter, value: Value) -> Any:
+        role = parameter.name.replace("_", " ")
+        array = self.graph.known(self._counts.at_capacity(operator, value), role)
+        if parameter.annotation in NUMBERS:
+            return array.item() if array.size else parameter.default
+        require(array.size <= limits.MAX_NODES, f"its {role} has {array.size} elements")
+        return array if parameter.annotation in (Array, Array | None) else array.ravel().tolist()
+
+    def _attribute(self, attribute: onnx.AttributeProto, scope: Scope) -> Any:
+        match attribute.type:
+            case onnx.AttributeProto.GRAPH:
+                return self._subgraph(attribute.g, scope)
+            case onnx.AttributeProto.TENSOR:
+                return read_tensor(attribute.t, self._path)
+            case onnx.AttributeProto.SPARSE_TENSOR:
+                return read_sparse_tensor(attribute.sparse_tensor, self._path)
+            case onnx.AttributeProto.STRING:
+                return attribute.s.decode()
+            case onnx.AttributeProto.STRINGS:
+                return [each.decode() for each in attribute.strings]
+        return onnx.helper.get_attribute_value(attribute)
+
+    def _subgraph(self, graph: onnx.GraphProto, outer: Scope) -> Body:
+        inputs, outputs = [each.name for each in graph.input], [each.name for each in graph.output]
+        items = outer.items.new_child(self.weights(graph))
+        steps = order_steps(graph.node, items.new_child(dict.fromkeys(inputs)), outputs)
+
+        def body(*given: Item) -> list[Item]:
+            require(len(given) == len(inputs), f"its body takes {len(inputs)} inputs, not {len(given)}")
+            return self._run(
+                steps, outputs, replace(outer, items=items.new_child(dict(zip(inputs, given, strict=True))))
+            )
+
+        return body
+
+    def _inline(
+        self,
+        function: onnx.FunctionProto,
+        inputs: Sequence[Item],
+        attributes: Mapping[str, onnx.AttributeProto],
+        outer: Scope,
+    ) -> list[Item]:
+        items = ChainMap(dict(zip(function.input, inputs, strict=False)), dict[str, Item].fromkeys(function.input))
+        scope = replace(
+            outer,
+            items=items,
+            opsets={**outer.opsets, **opsets_of(function.opset_import)},
+            attributes={**{each.name: each for each in function.attribute_proto}, **attributes},
+        )
+        return self._run(order_steps(function.node, items, function.output), function.output, scope)
+
+    def _run(self, steps: Sequence[Step], outputs: Sequence[str], scope: Scope) -> list[Item]:
+        if scope.depth == MAX_NESTING:
+            raise UnsupportedModelError(f"functions and subgraphs nest more than {MAX_NESTING} deep")
+        scope = replace(scope, depth=scope.depth + 1)
+        for node, _ in steps:
+            try:
+                self.convert(node, scope)
+            except ModelError as error:
+                # Only the innermost of the model's own nodes is named.
+                if scope.in_schema or str(error).startswith("inside it"):
+                    raise
+                raise type(error)(f"inside it, {operator_name(node)} {node_name(node)!r}: {error}") from error
+        return [scope.items[name] for name in outputs]

@@ -1,0 +1,20 @@
+"""One function for each ONNX operator. Importing a module registers its converters."""
+
+from edgekit.frontends.onnx.operators import (  # noqa: F401
+    attention,
+    control,
+    creation,
+    detection,
+    elementwise,
+    indexing,
+    linear,
+    microsoft,
+    movement,
+    normalization,
+    quantized,
+    recurrent,
+    reduction,
+    sampling,
+    signal,
+    windows,
+)

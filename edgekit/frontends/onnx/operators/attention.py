@@ -1,0 +1,153 @@
+"""Attention and rotary position embeddings."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+from edgekit.frontends import recipes
+from edgekit.frontends.onnx.builder import OnnxBuilder, in_float32
+from edgekit.frontends.onnx.table import converts
+from edgekit.ir import Value
+from edgekit.ir import operators as op
+from edgekit.ir.builder import Operand
+from edgekit.ir.operators.base import require
+from edgekit.ir.values import BOOL
+
+
+def split_heads(graph: OnnxBuilder, x: Value, heads: int) -> Value:
+    """(batch, sequence, heads * size) to (batch, heads, sequence, size). A tensor of four axes is that already."""
+    if x.rank == 4:
+        return x
+    require(x.rank == 3 and heads > 0, f"it cannot split {x} into {heads} heads")
+    return graph.move_axis(graph.reshape(x, (*x.shape[:2], heads, x.shape[2] // heads)), 2, 1)
+
+
+def join_heads(graph: OnnxBuilder, x: Value) -> Value:
+    batch, heads, length, size = x.shape
+    return graph.reshape(graph.move_axis(x, 1, 2), (batch, length, heads * size))
+
+
+def key_distances(graph: OnnxBuilder, queries: int, keys: int, offset: Operand) -> Value:
+    """How far each key lies after each query, when the first query is at `offset`."""
+    return graph.subtract(graph.positions(keys), graph.add(graph.positions(queries, trailing_axes=1), offset))
+
+
+def mask_bias(graph: OnnxBuilder, masks: Sequence[Value], like: Value, barred: float = -math.inf) -> Value | None:
+    """What to add to the scores. A bool mask says which keys are allowed; a float one is added as it is."""
+    zero = graph.constant(0, like.dtype)
+    terms = [graph.select(mask, zero, barred) if mask.dtype == BOOL else graph.cast(mask, like.dtype) for mask in masks]
+    return reduce(graph.add, terms) if terms else None
+
+
+def attend(graph: OnnxBuilder, queries: Value, keys: Value, values: Value, bias: Value | None, scale: float) -> Value:
+    """All are (batch, heads, sequence, size). Consecutive query heads may share one head of keys and values."""
+    operands, (batch, heads, length, _) = [queries, keys, values, *([bias] if bias else [])], queries.shape
+    shared = keys.shape[1]
+    if shared not in (1, heads):
+        for at, x in enumerate(operands):
+            first, count, *rest = (1,) * (4 - x.rank) + x.shape
+            operands[at] = graph.reshape(x, (first, min(count, shared), max(count // shared, 1), *rest))
+    return graph.reshape(graph.apply(op.Attention(scale), *operands), (batch, heads, length, values.shape[3]))
+
+
+def _repeat_heads(graph: OnnxBuilder, x: Value, heads: int) -> Value:
+    sources = graph.divide(graph.positions(heads), heads // x.shape[1])
+    return x if x.shape[1] in (1, heads) else graph.gather(x, sources, 1)
+
+
+def _zero_barred_rows(graph: OnnxBuilder, x: Value, bias: Value | None) -> Value:
+    """A query that may see no key gives zeros."""
+    if bias is None:
+        return x
+    barred = graph.equal(graph.reduce("maximum", bias, [-1]), -math.inf)
+    return x if barred.data is not None and not barred.data.any() else graph.select(barred, 0, x)
+
+
+@converts("Attention")
+@in_float32
+def attention(
+    graph: OnnxBuilder,
+    queries: Value,
+    keys: Value,
+    values: Value,
+    mask: Value | None = None,
+    past_keys: Value | None = None,
+    past_values: Value | None = None,
+    key_counts: Value | None = None,
+    *,
+    q_num_heads: int = 0,
+    kv_num_heads: int = 0,
+    scale: float | None = None,
+    is_causal: int = 0,
+    left_window_size: int = -1,
+    right_window_size: int = -1,
+    softcap: float = 0.0,
+    qk_matmul_output_mode: int = 0,
+    output_count: int,
+) -> list[Value]:
+    joined = queries.rank == 3
+    queries = split_heads(graph, queries, q_num_heads)
+    keys, values = split_heads(graph, keys, kv_num_heads), split_heads(graph, values, kv_num_heads)
+    offset: Operand = 0
+    if past_keys and past_values:
+        keys, values = graph.concat([past_keys, keys], 2), graph.concat([past_values, values], 2)
+        offset = past_keys.shape[2]
+    (_, heads, length, size), total = queries.shape, keys.shape[2]
+    scale = 1 / math.sqrt(size) if scale is None else scale
+
+    masks = []
+    if mask:
+        missing = [0] * (mask.rank - 1) + [total - mask.shape[-1]]
+        masks.append(graph.pad(mask, [0] * mask.rank, missing, False if mask.dtype == BOOL else -math.inf))
+    if key_counts:
+        key_counts = graph.reshape(key_counts, (-1, 1, 1, 1))
+        masks.append(graph.less(graph.positions(total), key_counts))
+        offset = graph.subtract(key_counts, length)
+    if (ahead := 0 if is_causal else right_window_size) >= 0:
+        masks.append(graph.less(key_distances(graph, length, total, offset), ahead + 1))
+    if left_window_size >= 0:
+        masks.append(graph.less(-left_window_size - 1, key_distances(graph, length, total, offset)))
+    bias = mask_bias(graph, masks, queries)
+
+    if softcap or output_count == 4:  # the scores themselves are needed
+        raw = graph.multiply(graph.matmul(queries, graph.move_axis(_repeat_heads(graph, keys, heads), 2, 3)), scale)
+        capped = graph.multiply(graph.unary("tanh", graph.divide(raw, softcap)), softcap) if softcap else raw
+        masked = graph.add(capped, bias) if bias else capped
+        weights = _zero_barred_rows(graph, graph.apply(op.Softmax(3), masked), bias)
+        y = graph.matmul(weights, _repeat_heads(graph, values, heads))
+        scores = [(raw, capped, masked, weights)[qk_matmul_output_mode]]
+    else:
+        y, scores = _zero_barred_rows(graph, attend(graph, queries, keys, values, bias, scale), bias), []
+    return [join_heads(graph, y) if joined else y, keys, values, *scores]
+
+
+@converts("RotaryEmbedding")
+@in_float32
+def rotary_embedding(
+    graph: OnnxBuilder,
+    x: Value,
+    cosines: Value,
+    sines: Value,
+    positions: Value | None = None,
+    *,
+    interleaved: int = 0,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
+) -> Value:
+    heads = x if x.rank == 4 else graph.reshape(x, (*x.shape[:2], num_heads, x.shape[2] // num_heads))
+    cosines, sines = (
+        recipes.unsqueeze(graph, graph.gather(table, positions, 0) if positions else table, [1 if x.rank == 4 else 2])
+        for table in (cosines, sines)
+    )
+    width = rotary_embedding_dim or heads.shape[3]
+    parts = (slice(0, width, 2), slice(1, width, 2)) if interleaved else (slice(width // 2), slice(width // 2, width))
+    first, second = (graph.slice(heads, {3: part}) for part in parts)
+    turned = [
+        graph.subtract(graph.multiply(first, cosines), graph.multiply(second, sines)),
+        graph.add(graph.multiply(first, sines), graph.multiply(second, cosines)),
+    ]
+    if interleaved:
+        turned = [graph.reshape(recipes.stack(graph, turned, 4), (*heads.shape[:3], width))]
+    if width < heads.shape[3]:
+        turned.append(graph.slice(heads, {3: slice(width, None)}))
+    return graph.reshape(graph.concat(turned, 3), x.shape)

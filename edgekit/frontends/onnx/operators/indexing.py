@@ -1,0 +1,105 @@
+"""Operators that pick or place elements by indices that may come from the data."""
+
+from typing import Literal
+
+import numpy as np
+
+from edgekit.errors import UnsupportedModelError
+from edgekit.frontends import recipes
+from edgekit.frontends.onnx.builder import OnnxBuilder
+from edgekit.frontends.onnx.table import converts
+from edgekit.ir import Array, Value
+from edgekit.ir import operators as op
+from edgekit.ir.builder import Operand
+from edgekit.ir.values import INT64
+
+COMBINATIONS: dict[str, Literal["replace", "add", "multiply", "minimum", "maximum"]] = {
+    "none": "replace",
+    "add": "add",
+    "mul": "multiply",
+    "min": "minimum",
+    "max": "maximum",
+}
+
+
+@converts("Gather")
+def gather(graph: OnnxBuilder, x: Value, indices: Value, *, axis: int = 0) -> Value:
+    extent = x.shape[graph.axis(x, axis)]
+    if indices.data is not None and indices.rank == 0 and -extent <= indices.data.item() < extent:
+        return graph.take(x, indices.data.item() % extent, axis)  # a view, which needs no dispatch of its own
+    return graph.gather(x, indices, axis)
+
+
+@converts("GatherElements")
+def gather_elements(graph: OnnxBuilder, x: Value, indices: Value, *, axis: int = 0) -> Value:
+    return graph.apply(op.GatherElements(graph.axis(x, axis)), x, indices)
+
+
+@converts("GatherND")
+def gather_nd(graph: OnnxBuilder, x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
+    return recipes.gather_nd(graph, x, indices, batch_dims)
+
+
+@converts("Scatter", "ScatterElements")
+def scatter(
+    graph: OnnxBuilder, x: Value, indices: Value, updates: Value, *, axis: int = 0, reduction: str = "none"
+) -> Value:
+    return graph.apply(op.Scatter(graph.axis(x, axis), COMBINATIONS[reduction]), x, indices, updates)
+
+
+@converts("ScatterND")
+def scatter_nd(graph: OnnxBuilder, x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Value:
+    return recipes.scatter_nd(graph, x, indices, updates, COMBINATIONS[reduction])
+
+
+@converts("TensorScatter")
+def tensor_scatter(
+    graph: OnnxBuilder,
+    cache: Value,
+    update: Value,
+    starts: Value | None = None,
+    *,
+    axis: int = -2,
+    mode: str = "linear",
+) -> Value:
+    axis = graph.axis(cache, axis)
+    places = recipes.along(graph, graph.positions(update.shape[axis]), update, axis)
+    if starts is not None:
+        places = graph.add(places, recipes.along(graph, starts, update, 0))
+    if mode == "circular":
+        places = graph.binary("modulo", places, cache.shape[axis])
+    return graph.apply(op.Scatter(axis), cache, graph.broadcast(places, update.shape), update)
+
+
+@converts("OneHot")
+def one_hot(graph: OnnxBuilder, indices: Value, depth: int, values: Value, *, axis: int = -1) -> Value:
+    off, on = (graph.take(values, position, 0) for position in (0, 1))
+    return recipes.one_hot(graph, graph.cast(indices, INT64), int(depth), on, off, axis, wrap=True)
+
+
+@converts("Trilu")
+def triangle(graph: OnnxBuilder, x: Value, k: Operand = 0, *, upper: int = 1) -> Value:
+    rows, columns = x.shape[-2:]
+    diagonal = graph.subtract(graph.positions(columns), graph.positions(rows, trailing_axes=1))
+    return graph.select(graph.binary("less_equal", *((k, diagonal) if upper else (diagonal, k))), x, 0)
+
+
+@converts("ReverseSequence")
+def reverse_sequence(graph: OnnxBuilder, x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0) -> Value:
+    steps = recipes.along(graph, graph.positions(x.shape[time_axis]), x, time_axis)
+    ends = recipes.along(graph, lengths, x, batch_axis)
+    sources = graph.select(graph.less(steps, ends), graph.subtract(graph.subtract(ends, 1), steps), steps)
+    return graph.apply(op.GatherElements(time_axis), x, graph.broadcast(sources, x.shape))
+
+
+@converts("Compress")
+def compress(graph: OnnxBuilder, x: Value, condition: Array, *, axis: int | None = None) -> Value:
+    return graph.gather(graph.reshape(x, [-1]) if axis is None else x, np.flatnonzero(condition), axis or 0)
+
+
+@converts("NonZero")
+def non_zero(graph: OnnxBuilder, x: Value) -> Value:
+    if x.data is None:
+        raise UnsupportedModelError("its output size depends on the data")
+    graph.reserve(2 * INT64.itemsize * x.rank * int(np.count_nonzero(x.data)))
+    return graph.constant(np.argwhere(x.data).T, INT64)

@@ -1,0 +1,95 @@
+"""Reads an ONNX file's messages: the model, its tensors and its declared types."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.frontends.request import DeclaredInput
+from edgekit.ir import Array, DType, Value
+from edgekit.ir.builder import check_type
+from edgekit.ir.operators.base import require
+from edgekit.ir.values import FLOAT32
+
+
+def read_model(path: Path) -> onnx.ModelProto:
+    """External data stays in its files until `read_tensor` needs it."""
+    try:
+        model = onnx.load_model(path, format="protobuf", load_external_data=False)
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from None
+    except DecodeError:
+        raise ModelError(f"{path} is cut short or damaged, or is not an ONNX model") from None
+    require(model.graph.output and model.opset_import, f"{path} is cut short, or is not an ONNX model with outputs")
+    return model
+
+
+def element_type(code: int) -> DType:
+    try:
+        return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    except KeyError:
+        raise UnsupportedModelError(f"tensors of ONNX's type {code} are not supported") from None
+
+
+def declared_shape(info: onnx.ValueInfoProto) -> tuple[int | str, ...] | None:
+    tensor = info.type.tensor_type
+    if not tensor.HasField("shape"):
+        return None
+    # Some exporters write an open dimension as -1.
+    known = [axis.HasField("dim_value") and axis.dim_value >= 0 for axis in tensor.shape.dim]
+    return tuple(
+        axis.dim_value if fixed else axis.dim_param for axis, fixed in zip(tensor.shape.dim, known, strict=True)
+    )
+
+
+def declared_inputs(graph: onnx.GraphProto) -> tuple[DeclaredInput, ...]:
+    """Old models list their weights among the inputs. Those are left out."""
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = [info for info in graph.input if info.name not in weights]
+    for info in inputs:
+        if not info.type.HasField("tensor_type"):
+            raise UnsupportedModelError(f"input {info.name!r} is not a plain tensor")
+    return tuple(
+        DeclaredInput(info.name, element_type(info.type.tensor_type.elem_type), declared_shape(info)) for info in inputs
+    )
+
+
+def read_tensor(tensor: onnx.TensorProto, model_path: Path) -> Array:
+    try:
+        if tensor.data_location != onnx.TensorProto.EXTERNAL:
+            return onnx.numpy_helper.to_array(tensor)
+        contents, dtype = _read_external_data(tensor, model_path), element_type(tensor.data_type)
+        if contents.size == math.prod(tensor.dims) * dtype.itemsize:
+            return contents.view(dtype).reshape(tensor.dims)
+        packed = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=contents.tobytes())
+        return onnx.numpy_helper.to_array(packed)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise ModelError(f"the data of tensor {tensor.name!r} does not fit its type and shape") from None
+
+
+def read_sparse_tensor(tensor: onnx.SparseTensorProto, model_path: Path) -> Array:
+    values, indices = read_tensor(tensor.values, model_path), read_tensor(tensor.indices, model_path)
+    shape = check_type(Value(FLOAT32, tuple(tensor.dims))).shape
+    dense = np.zeros(shape, values.dtype)
+    try:
+        dense.flat[np.ravel_multi_index(tuple(indices.T), shape) if indices.ndim == 2 else indices] = values
+    except (IndexError, TypeError, ValueError):
+        raise ModelError(f"the indices of tensor {tensor.values.name!r} do not fit its shape") from None
+    return dense
+
+
+def _read_external_data(tensor: onnx.TensorProto, model_path: Path) -> Array:
+    fields = {entry.key: entry.value for entry in tensor.external_data}
+    location = fields.get("location", "")
+    path = (model_path.parent / location).resolve()
+    # Download caches keep a model and its data as links into one other folder.
+    if not any(path.is_relative_to(folder) for folder in (model_path.parent.resolve(), model_path.resolve().parent)):
+        raise ModelError(f"tensor {tensor.name!r} keeps its data in {location!r}, outside the model's folder")
+    require(path.is_file(), f"the model's weights are in {location!r}, which is missing from {model_path.parent}")
+    offset, size_bytes = int(fields.get("offset", 0)), path.stat().st_size
+    length = int(fields.get("length", size_bytes - offset))
+    require(0 <= offset <= offset + length <= size_bytes, f"{path} is cut short: it lacks tensor {tensor.name!r}")
+    return np.fromfile(path, np.uint8, length, offset=offset)
