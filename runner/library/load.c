@@ -1,0 +1,181 @@
+#include "binary_cache.h"
+#include "program.h"
+#include "schema.h"
+#include "session.h"
+
+static void report(const LoadOptions *options, Stage stage, size_t done, size_t total) {
+  if (options->progress) options->progress(options->listener, stage, done, total);
+}
+
+static bool check_limits(const Device *device, const Plan *plan, Error *error) {
+  const edgekit_status status = EDGEKIT_DEVICE_ERROR;
+  for (size_t i = 0; i < plan->memory_count; i++) {
+    const Memory *memory = &plan->memories[i];
+    if (memory->size_bytes > device->max_allocation_bytes)
+      return fail(error, status, "the plan needs %zu bytes in one piece, and the device allows %llu",
+                  memory->size_bytes, (unsigned long long)device->max_allocation_bytes);
+    if (memory->image_width > device->max_image_width || memory->image_height > device->max_image_height)
+      return fail(error, status, "the plan needs an image of %zux%zu, and the device allows %zux%zu",
+                  memory->image_width, memory->image_height, device->max_image_width, device->max_image_height);
+    if (memory->image_width && memory->image_half && !device->half_images)
+      return fail(error, status, "the plan needs half images, and the device has none");
+  }
+  return plan->memory_bytes <= device->global_memory_bytes ||
+         fail(error, status, "the plan needs %llu bytes of memory, and the device has %llu",
+              (unsigned long long)plan->memory_bytes, (unsigned long long)device->global_memory_bytes);
+}
+
+static bool create_memory(Session *session, size_t index, Error *error) {
+  const Device *device = session->device;
+  const Memory *memory = &session->plan.memories[index];
+  cl_ulong flags = memory->role == ROLE_CONSTANT ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
+  if (memory->data) flags |= CL_MEM_COPY_HOST_PTR;
+  cl_image_format format = {CL_RGBA, memory->image_half ? CL_HALF_FLOAT : CL_FLOAT};
+  cl_image_desc image = {.type = CL_MEM_OBJECT_IMAGE2D, .width = memory->image_width, .height = memory->image_height};
+  cl_int status;
+  session->memories[index] =
+      image.width ? device->cl->clCreateImage(device->context, flags, &format, &image, memory->data, &status)
+                  : device->cl->clCreateBuffer(device->context, flags, memory->size_bytes, memory->data, &status);
+  return cl_succeeded(status, image.width ? "clCreateImage" : "clCreateBuffer", error) ||
+         prefix_error(error, "cannot allocate %zu bytes on the device", memory->size_bytes);
+}
+
+static void release_program(Session *session, size_t index) {
+  const OpenCl *cl = session->device->cl;
+  for (size_t i = 0; i < session->plan.dispatch_count; i++) {
+    Launch *launch = &session->launches[i];
+    if (session->plan.dispatches[i].program != index || !launch->kernel) continue;
+    cl->clReleaseKernel(launch->kernel);
+    launch->kernel = NULL;
+  }
+  if (session->programs[index].handle) cl->clReleaseProgram(session->programs[index].handle);
+  session->programs[index].handle = NULL;
+}
+
+/* Takes a built program, or NULL, and creates its dispatches' kernels. Mali may only now notice a stale binary. */
+static bool adopt_program(Session *session, size_t index, cl_program built, Error *error) {
+  if (!(session->programs[index].handle = built)) return false;
+  for (size_t i = 0; i < session->plan.dispatch_count; i++) {
+    const Dispatch *dispatch = &session->plan.dispatches[i];
+    if (dispatch->program != index) continue;
+    cl_int status;
+    session->launches[i].kernel = session->device->cl->clCreateKernel(built, dispatch->kernel, &status);
+    if (cl_succeeded(status, "clCreateKernel", error)) continue;
+    release_program(session, index);
+    return prefix_error(error, "cannot create kernel %s", dispatch->kernel);
+  }
+  return true;
+}
+
+static bool try_binary(Session *session, size_t index, Bytes binary, const LoadOptions *options) {
+  if (!binary.size || options->ignore_binaries) return false;
+  report(options, STAGE_BINARY, index, session->plan.program_count);
+  cl_program built = program_from_binary(session->device, &session->plan.programs[index], binary);
+  Error ignored;
+  return adopt_program(session, index, built, &ignored);
+}
+
+static bool load_program(Session *session, size_t index, const LoadOptions *options, Error *error) {
+  const Device *device = session->device;
+  const Program *program = &session->plan.programs[index];
+  BuiltProgram *built = &session->programs[index];
+  if (options->cache_folder) {
+    if (!program_key(device, program, &built->key, error)) return false;
+    Bytes file = {0};
+    bool cached = try_binary(session, index, binary_cache_read(options->cache_folder, &built->key, &file), options);
+    unmap_file(file);
+    if (cached) return true;
+  }
+  bool same_driver = strcmp(session->plan.label.device_key, device->key.text) == 0;
+  if (same_driver && try_binary(session, index, program->binary, options)) return true;
+  report(options, STAGE_SOURCE, index, session->plan.program_count);
+  built->from_source = true;
+  session->programs_compiled++;
+  return adopt_program(session, index, program_from_source(device, program, error), error);
+}
+
+static void fit_local_size(size_t size[3], const size_t axis_limits[3], size_t group_limit) {
+  for (size_t axis = 0; axis < 3; axis++)
+    while (size[axis] > axis_limits[axis] && size[axis] > 1) size[axis] /= 2;
+  while ((uint64_t)size[0] * size[1] * size[2] > (group_limit ? group_limit : 1)) {
+    size_t largest = size[1] >= size[0] ? 1 : 0;
+    size[size[2] >= size[largest] ? 2 : largest] /= 2;
+  }
+}
+
+static bool prepare_launch(Session *session, size_t index, Error *error) {
+  const Device *device = session->device;
+  const Dispatch *dispatch = &session->plan.dispatches[index];
+  Launch *launch = &session->launches[index];
+  for (cl_uint i = 0; i < dispatch->argument_count; i++) {
+    Argument argument = dispatch->arguments[i];
+    if (argument.memory != NO_MEMORY)
+      argument.value = (Bytes){(const uint8_t *)&session->memories[argument.memory], sizeof(cl_mem)};
+    if (!CL_CALL(device->cl, error, clSetKernelArg, launch->kernel, i, argument.value.size, argument.value.data))
+      return prefix_error(error, "cannot bind argument %u of kernel %s", i, dispatch->kernel);
+  }
+  size_t group_limit = 0; /* A kernel's can be below the device's. */
+  if (!CL_CALL(device->cl, error, clGetKernelWorkGroupInfo, launch->kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE,
+               sizeof group_limit, &group_limit, NULL))
+    return false;
+  memcpy(launch->local_size, dispatch->local_size, sizeof launch->local_size);
+  fit_local_size(launch->local_size, device->max_work_item_sizes, group_limit);
+  return true;
+}
+
+/* PoCL compiles a kernel again for each launch shape, and a binary holds only the shapes seen before it was taken. */
+static bool specialise_on_pocl(Session *session, const LoadOptions *options, Error *error) {
+  if (strcmp(session->device->platform_name, "Portable Computing Language") != 0) return true;
+  for (size_t i = 0; i < session->plan.dispatch_count; i++) {
+    report(options, STAGE_FIRST_LAUNCH, i, session->plan.dispatch_count);
+    if (!session_finish(session, session_launch(session, i, i + 1, error), error)) return false;
+  }
+  return session_reset(session, error);
+}
+
+static bool save_binaries(Session *session, const LoadOptions *options, Error *error) {
+  if (!options->cache_folder || !session->programs_compiled) return true;
+  if (!specialise_on_pocl(session, options, error)) return false;
+  for (size_t i = 0; i < session->plan.program_count; i++) {
+    const BuiltProgram *built = &session->programs[i];
+    if (!built->from_source) continue;
+    report(options, STAGE_SAVE, i, session->plan.program_count);
+    Buffer binary = {0};
+    program_binary(session->device, built->handle, &binary);
+    if (binary.size) binary_cache_write(options->cache_folder, &built->key, (Bytes){binary.data, binary.size});
+    buffer_free(&binary);
+  }
+  return true;
+}
+
+static bool create_objects(Session *session, const LoadOptions *options, Error *error) {
+  const Plan *plan = &session->plan;
+  bool ok = (session->memories = allocate(plan->memory_count, sizeof(cl_mem), error)) &&
+            (session->launches = allocate(plan->dispatch_count, sizeof(Launch), error)) &&
+            (session->programs = allocate(plan->program_count, sizeof(BuiltProgram), error));
+  for (size_t i = 0; ok && i < plan->memory_count; i++) ok = create_memory(session, i, error);
+  for (size_t i = 0; ok && i < plan->program_count; i++) ok = load_program(session, i, options, error);
+  for (size_t i = 0; ok && i < plan->dispatch_count; i++) ok = prepare_launch(session, i, error);
+  return ok;
+}
+
+bool session_load(Session *session, const Device *device, ModelFile *file, const Entry *entry, size_t plan_index,
+                  const LoadOptions *options, Error *error) {
+  *session = (Session){.device = device, .plan_index = plan_index};
+  bool loaded = plan_read(&session->plan, file, vector_table(entry->plans, plan_index), error) &&
+                check_limits(device, &session->plan, error) && create_objects(session, options, error) &&
+                save_binaries(session, options, error);
+  if (!loaded) session_close(session);
+  return loaded;
+}
+
+void session_close(Session *session) {
+  for (size_t i = 0; session->programs && i < session->plan.program_count; i++) release_program(session, i);
+  for (size_t i = 0; session->memories && i < session->plan.memory_count; i++)
+    if (session->memories[i]) session->device->cl->clReleaseMemObject(session->memories[i]);
+  free(session->programs);
+  free(session->launches);
+  free(session->memories);
+  plan_free(&session->plan);
+  *session = (Session){0};
+}

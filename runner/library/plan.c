@@ -1,0 +1,182 @@
+/* Validation: the one place where a plan's untrusted bytes become trusted structs. */
+#include "plan.h"
+
+#include "schema.h"
+
+_Static_assert((int)EDGEKIT_BOOL == D_TYPE_BOOLEAN && (int)EDGEKIT_FLOAT32 == D_TYPE_FLOAT32, "the types must agree");
+
+/* Far above any real plan, and low enough that no sum of sizes overflows and no loop over pairs takes long. */
+enum { MAX_PROGRAMS = 1 << 12, MAX_ITEMS = 1 << 20 };
+#define MAX_MEMORY_BYTES (sizeof(size_t) > 4 ? UINT64_C(1) << 40 : INT32_MAX)
+
+typedef struct {
+  ModelFile *file;
+  Plan *plan;
+} Reader;
+
+static bool check(Reader *reader, bool condition, const char *fault) {
+  return require(&reader->file->metadata, condition, fault);
+}
+
+size_t dtype_size(edgekit_dtype dtype) {
+  static const uint8_t SIZES[] = {
+      [EDGEKIT_BOOL] = 1,   [EDGEKIT_INT8] = 1,    [EDGEKIT_UINT8] = 1,   [EDGEKIT_INT16] = 2,
+      [EDGEKIT_UINT16] = 2, [EDGEKIT_INT32] = 4,   [EDGEKIT_UINT32] = 4,  [EDGEKIT_INT64] = 8,
+      [EDGEKIT_UINT64] = 8, [EDGEKIT_FLOAT16] = 2, [EDGEKIT_FLOAT32] = 4,
+  };
+  return (size_t)dtype < COUNT(SIZES) ? SIZES[dtype] : 0;
+}
+
+/* Zeroed room for a vector's elements. After a fault there is none, which ends the reading. */
+static void *make_items(Reader *reader, Vector vector, size_t item_size, size_t *count) {
+  check(reader, vector.count <= MAX_ITEMS, "a list is too long");
+  if (!vector.count || reader->file->metadata.fault) return NULL;
+  void *items = calloc(vector.count, item_size);
+  if (check(reader, items, "a list does not fit in memory")) *count = vector.count;
+  return items;
+}
+
+#define READ_TABLES(reader, vector_expression, items, count, read_item)                       \
+  do {                                                                                        \
+    Vector tables = vector_expression;                                                        \
+    items = make_items(reader, tables, sizeof *items, &count);                                \
+    for (size_t i = 0; i < count; i++) read_item(reader, vector_table(tables, i), &items[i]); \
+  } while (0)
+
+static Bytes read_blob(Reader *reader, const uint8_t *blob) {
+  if (!blob) return (Bytes){0};
+  Bytes area = reader->file->blobs;
+  uint64_t offset = load_number(blob + BLOB_OFFSET), size = load_number(blob + BLOB_SIZE);
+  if (!check(reader, offset <= area.size && size <= area.size - offset, "a blob lies outside the file"))
+    return (Bytes){0};
+  return (Bytes){area.data + offset, (size_t)size};
+}
+
+static void read_memory(Reader *reader, Table table, Memory *memory) {
+  uint64_t size = table_number(table, MEMORY_SIZE_BYTES);
+  uint64_t width = table_number(table, MEMORY_IMAGE_WIDTH), height = table_number(table, MEMORY_IMAGE_HEIGHT);
+  Bytes data = read_blob(reader, table_struct(table, MEMORY_DATA));
+  *memory = (Memory){
+      .role = (unsigned)table_number(table, MEMORY_ROLE),
+      .size_bytes = (size_t)size,
+      .image_width = (size_t)width,
+      .image_height = (size_t)height,
+      .image_half = table_number(table, MEMORY_IMAGE_HALF),
+      .data = data.size ? data.data : NULL,
+  };
+  check(reader, memory->role <= ROLE_STATE, "a memory has an unknown role");
+  check(reader, size > 0 && size <= MAX_MEMORY_BYTES, "a memory is empty or too large");
+  check(reader, data.size == (memory->role == ROLE_SCRATCH ? 0 : size), "a memory's data has the wrong size");
+  if (width || height) {
+    uint64_t pixels = width * height;
+    check(reader, pixels <= size && pixels * (memory->image_half ? 8 : 16) == size, "an image has the wrong size");
+  }
+  reader->plan->memory_bytes += size;
+}
+
+static void read_kernel(Reader *reader, Table table, Kernel *kernel) {
+  *kernel = (Kernel){table_string(table, KERNEL_NAME), table_string(table, KERNEL_TEXT)};
+  check(reader, *kernel->name && *kernel->text, "a kernel has no name or no text");
+}
+
+static void read_program(Reader *reader, Table table, Program *program) {
+  program->prelude = table_string(table, PROGRAM_PRELUDE);
+  program->options = table_string(table, PROGRAM_OPTIONS);
+  program->binary = read_blob(reader, table_struct(table, PROGRAM_BINARY));
+  READ_TABLES(reader, table_vector(table, PROGRAM_KERNELS), program->kernels, program->kernel_count, read_kernel);
+  check(reader, program->kernel_count > 0, "a program has no kernel");
+}
+
+static Argument read_argument(Reader *reader, const uint8_t *argument, Vector values) {
+  int32_t memory = (int32_t)load_number(argument + ARGUMENT_MEMORY);
+  uint64_t offset = load_number(argument + ARGUMENT_OFFSET), size = load_number(argument + ARGUMENT_SIZE);
+  if (memory != NO_MEMORY) check(reader, (uint32_t)memory < reader->plan->memory_count, "an argument names no memory");
+  else if (check(reader, size > 0 && offset + size <= values.count, "an argument lies outside its bytes"))
+    return (Argument){NO_MEMORY, {vector_element(values, (size_t)offset), (size_t)size}};
+  return (Argument){.memory = memory};
+}
+
+static void read_extent(const uint8_t *extent, size_t sizes[3]) {
+  if (!extent) return;
+  sizes[0] = (size_t)load_number(extent + EXTENT_X);
+  sizes[1] = (size_t)load_number(extent + EXTENT_Y);
+  sizes[2] = (size_t)load_number(extent + EXTENT_Z);
+}
+
+static void read_dispatch(Reader *reader, Table table, Dispatch *dispatch) {
+  dispatch->program = (size_t)table_number(table, DISPATCH_PROGRAM);
+  dispatch->kernel = table_string(table, DISPATCH_KERNEL);
+  check(reader, dispatch->program < reader->plan->program_count, "a dispatch names no program");
+
+  Vector arguments = table_vector(table, DISPATCH_ARGUMENTS), values = table_vector(table, DISPATCH_ARGUMENT_BYTES);
+  dispatch->arguments = make_items(reader, arguments, sizeof(Argument), &dispatch->argument_count);
+  for (size_t i = 0; i < dispatch->argument_count; i++)
+    dispatch->arguments[i] = read_argument(reader, vector_element(arguments, i), values);
+
+  read_extent(table_struct(table, DISPATCH_GLOBAL_SIZE), dispatch->global_size);
+  read_extent(table_struct(table, DISPATCH_LOCAL_SIZE), dispatch->local_size);
+  for (size_t axis = 0; axis < 3; axis++) {
+    size_t global = dispatch->global_size[axis], local = dispatch->local_size[axis];
+    check(reader, local > 0 && local <= 1 << 16 && !(local & (local - 1)), "a local size is no small power of two");
+    check(reader, global > 0 && !(global & (local - 1)), "a global size is no multiple of its local size");
+  }
+}
+
+static bool is_buffer(const Plan *plan, uint64_t index, uint64_t size_bytes) {
+  return index < plan->memory_count && !plan->memories[index].image_width &&
+         size_bytes <= plan->memories[index].size_bytes;
+}
+
+static void read_binding(Reader *reader, Table table, Binding *binding) {
+  Vector shape = table_vector(table, BINDING_SHAPE);
+  *binding = (Binding){
+      .name = table_string(table, BINDING_NAME),
+      .dtype = (edgekit_dtype)table_number(table, BINDING_DTYPE),
+      .rank = check(reader, shape.count <= MAX_RANK, "a tensor has too many axes") ? shape.count : 0,
+      .memory = (size_t)table_number(table, BINDING_MEMORY),
+      .count_memory = (int32_t)table_number(table, BINDING_COUNT_MEMORY),
+      .count_axis = (size_t)table_number(table, BINDING_COUNT_AXIS),
+  };
+  uint64_t size = dtype_size(binding->dtype);
+  check(reader, size > 0, "a tensor has an unknown type");
+  for (size_t axis = 0; axis < binding->rank; axis++) {
+    binding->shape[axis] = (int64_t)load_number(vector_element(shape, axis), sizeof(int64_t));
+    bool overflows = __builtin_mul_overflow(size, (uint64_t)binding->shape[axis], &size);
+    check(reader, binding->shape[axis] >= 0 && !overflows, "a tensor has an impossible shape");
+  }
+  binding->size_bytes = (size_t)size;
+  check(reader, is_buffer(reader->plan, binding->memory, size), "a tensor does not lie in a buffer");
+  if (binding->count_memory != NO_MEMORY) {
+    check(reader, is_buffer(reader->plan, (uint32_t)binding->count_memory, sizeof(int32_t)), "a count has no buffer");
+    check(reader, binding->count_axis < binding->rank, "a count names no axis");
+  }
+}
+
+PlanLabel plan_label(Table table) {
+  return (PlanLabel){table_string(table, PLAN_TARGET), table_string(table, PLAN_PRECISION),
+                     table_string(table, PLAN_DEVICE_KEY), table_string(table, PLAN_DEVICE_NAME)};
+}
+
+bool plan_read(Plan *plan, ModelFile *file, Table table, Error *error) {
+  Reader *reader = &(Reader){file, plan};
+  plan->label = plan_label(table);
+  plan->flush_interval = (size_t)table_number(table, PLAN_FLUSH_INTERVAL);
+  READ_TABLES(reader, table_vector(table, PLAN_MEMORIES), plan->memories, plan->memory_count, read_memory);
+  READ_TABLES(reader, table_vector(table, PLAN_PROGRAMS), plan->programs, plan->program_count, read_program);
+  check(reader, plan->program_count <= MAX_PROGRAMS, "it has too many programs");
+  READ_TABLES(reader, table_vector(table, PLAN_DISPATCHES), plan->dispatches, plan->dispatch_count, read_dispatch);
+  READ_TABLES(reader, table_vector(table, PLAN_INPUTS), plan->inputs, plan->input_count, read_binding);
+  READ_TABLES(reader, table_vector(table, PLAN_OUTPUTS), plan->outputs, plan->output_count, read_binding);
+  return model_file_sound(file, error);
+}
+
+void plan_free(Plan *plan) {
+  for (size_t i = 0; i < plan->program_count; i++) free(plan->programs[i].kernels);
+  for (size_t i = 0; i < plan->dispatch_count; i++) free(plan->dispatches[i].arguments);
+  free(plan->memories);
+  free(plan->programs);
+  free(plan->dispatches);
+  free(plan->inputs);
+  free(plan->outputs);
+  *plan = (Plan){0};
+}

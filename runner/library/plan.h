@@ -1,0 +1,73 @@
+/* A validated plan: every index and size in it can be used without another check. model.fbs explains the members.
+ * Texts and data point into the model file. */
+#pragma once
+
+#include "model_file.h"
+
+enum { MAX_RANK = 8, NO_MEMORY = -1 };
+
+typedef struct {
+  unsigned role;
+  size_t size_bytes;
+  size_t image_width, image_height;
+  bool image_half;
+  const uint8_t *data;
+} Memory;
+
+typedef struct {
+  const char *name, *text;
+} Kernel;
+
+typedef struct {
+  const char *prelude, *options;
+  Kernel *kernels;
+  size_t kernel_count;
+  Bytes binary;
+} Program;
+
+typedef struct {
+  int32_t memory; /* NO_MEMORY passes `value`. */
+  Bytes value;
+} Argument;
+
+typedef struct {
+  size_t program;
+  const char *kernel;
+  Argument *arguments;
+  size_t argument_count;
+  size_t global_size[3], local_size[3];
+} Dispatch;
+
+typedef struct {
+  const char *name;
+  edgekit_dtype dtype;
+  size_t rank;
+  int64_t shape[MAX_RANK];
+  size_t size_bytes;
+  size_t memory;
+  int32_t count_memory;
+  size_t count_axis;
+} Binding;
+
+/* What a plan was compiled for. */
+typedef struct {
+  const char *target, *precision, *device_key, *device_name;
+} PlanLabel;
+
+typedef struct {
+  PlanLabel label;
+  Memory *memories;
+  Program *programs;
+  Dispatch *dispatches;
+  Binding *inputs, *outputs;
+  size_t memory_count, program_count, dispatch_count, input_count, output_count;
+  size_t flush_interval;
+  uint64_t memory_bytes; /* Of all memories together. */
+} Plan;
+
+PlanLabel plan_label(Table table);
+/* Starts from a zeroed plan, which must be freed even when this fails. */
+bool plan_read(Plan *plan, ModelFile *file, Table table, Error *error);
+void plan_free(Plan *plan);
+
+size_t dtype_size(edgekit_dtype dtype);

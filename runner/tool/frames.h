@@ -1,0 +1,28 @@
+/* The framing of docs/protocol.md. */
+#pragma once
+
+#include "base.h"
+
+enum { NUMBER_SIZE = 8 };
+
+typedef struct {
+  enum { FRAME_NONE, FRAME_WHOLE, FRAME_END_OF_INPUT, FRAME_CUT_SHORT, FRAME_TOO_LARGE } state;
+  uint64_t kind;
+  Buffer payload; /* Keeps its memory from one frame to the next. */
+} Frame;
+
+void frame_receive(Frame *frame, int input, uint64_t limit_bytes);
+
+/* A reply is built behind room for its header, so that it leaves in one write. */
+void frame_begin(Buffer *reply);
+void frame_add_number(Buffer *reply, uint64_t number);
+bool frame_send(Buffer *reply, uint64_t kind, int output);
+
+/* Takes a payload apart. Past its end it gives zeros and empty bytes, and `overrun` says so. */
+typedef struct {
+  Bytes rest;
+  bool overrun;
+} Cursor;
+
+Bytes take_bytes(Cursor *cursor, uint64_t size);
+uint64_t take_number(Cursor *cursor);

@@ -1,0 +1,18 @@
+/* `predict` and `bench`: the commands that need no host. */
+#pragma once
+
+#include "driver.h"
+
+typedef struct {
+  const char *model_path;
+  const char **inputs; /* Each is FILE or NAME=FILE. */
+  size_t input_count;
+  const char *output_folder; /* NULL for none. */
+  size_t runs;
+  edgekit_options options;
+  DeviceChoice choice;
+} Arguments;
+
+/* Both add what they have to say to `report`. */
+bool run_predict(const Arguments *arguments, Buffer *report, Error *error);
+bool run_bench(const Arguments *arguments, Buffer *report, Error *error);
