@@ -58,24 +58,21 @@ def source_flags(scratch: Path) -> list[str]:
     return ["-std=c11", *WARNINGS, f'-DEDGEKIT_VERSION="{version}"', *(f"-I{folder}" for folder in folders)]
 
 
-def bionic_symbols() -> dict[str, list[str]]:
-    """By library: the functions that libc.h declares, and what the stack protector uses."""
+def bionic_symbols() -> list[str]:
+    """The functions that libc.h declares, and what the stack protector uses."""
     header = (RUNNER / "library" / "libc.h").read_text(encoding="utf-8")
-    names = re.findall(r"^\w.*?\w \**(\w+)\(.*\);$", header, re.MULTILINE)
-    return {
-        "libc.so": [*(name for name in names if not name.startswith("dl")), "__stack_chk_fail", "__stack_chk_guard"],
-        "libdl.so": [name for name in names if name.startswith("dl")],
-    }
+    return [*re.findall(r"^\w.*?\w \**(\w+)\(.*\);$", header, re.MULTILINE), "__stack_chk_fail", "__stack_chk_guard"]
 
 
 class Toolchain:
     """Compiles and links for one platform, in a scratch folder."""
 
-    def __init__(self, platform: str, scratch: Path) -> None:
+    def __init__(self, platform: str, scratch: Path, more_imports: Sequence[str] = ()) -> None:
         self._platform = PLATFORMS[platform]
         self._scratch = scratch
         self._flags = [*source_flags(scratch), *CODE, *self._platform.flags]
-        self._android_parts = self._make_android_parts() if self._platform.android_linker else []
+        imports = [*bionic_symbols(), *more_imports]
+        self._android_parts = self._make_android_parts(imports) if self._platform.android_linker else []
 
     def compile(self, sources: Sequence[Path], *flags: str) -> list[Path]:
         headers = ["-nostdinc", "-isystem", ZIG / "lib" / "include"]
@@ -100,10 +97,11 @@ class Toolchain:
             target = f"{self._platform.triple}.2.17"  # the oldest glibc that it runs on
             self._zig("cc", "-target", target, "-O2", f"-Wl,{','.join(options)}", *inputs, "-s", "-o", output)
 
-    def _make_android_parts(self) -> list[Path]:
+    def _make_android_parts(self, imports: Sequence[str]) -> list[Path]:
         parts = self.compile([RUNNER / "android" / "note.c"])
         stub = self._scratch / "stub.c"
-        for library, names in bionic_symbols().items():
+        for library in ("libc.so", "libdl.so"):
+            names = [name for name in imports if name.startswith("dl") == (library == "libdl.so")]
             stub.write_text("".join(f"long {n};" if n.endswith("_guard") else f"void {n}(void) {{}}" for n in names))
             objects = self.compile([stub], "-w", "-fno-builtin", "-fvisibility=default")
             self._zig("ld.lld", "-shared", "-soname", library, *objects, "-o", library)

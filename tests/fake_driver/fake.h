@@ -1,0 +1,12 @@
+#pragma once
+
+#include "opencl.h"
+
+enum { OUT_OF_RESOURCES = -5, BUILD_PROGRAM_FAILURE = -11, INVALID_VALUE = -30, INVALID_IMAGE_SIZE = -40 };
+enum { INVALID_BINARY = -42, INVALID_KERNEL_NAME = -46, INVALID_ARG_INDEX = -49, INVALID_WORK_GROUP_SIZE = -54 };
+enum { INVALID_BUFFER_SIZE = -61, PLATFORM_NOT_FOUND = -1001 };
+
+/* A device that needs no other driver. */
+extern const OpenCl HOLLOW;
+
+cl_int answer_query(const void *answer, size_t answer_size, size_t size, void *value, size_t *needed);
