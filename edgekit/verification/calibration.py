@@ -1,0 +1,225 @@
+"""Chooses what `auto` precision keeps in float, by simulating half storage with the interpreter.
+
+No device takes part, so the choice holds for all of them. The simulation has no denormals, like Adreno.
+"""
+
+import heapq
+import itertools
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from edgekit import compiler
+from edgekit.compiler.options import CompileOptions
+from edgekit.conversion import Model
+from edgekit.deployment.input_checks import Inputs
+from edgekit.errors import UsageError
+from edgekit.ir import Array, Graph, Value
+from edgekit.ir import operators as op
+from edgekit.ir.values import FLOAT16, FLOAT32
+from edgekit.reference import evaluate, run_nodes
+from edgekit.reference.interpreter import contents
+from edgekit.verification import analysis
+from edgekit.verification.generation import generate_inputs, route
+from edgekit.verification.rounding import HALF_LARGEST, HALF_SMALLEST, TINY
+from edgekit.verification.tolerance import HALF, distance
+
+BUDGET = HALF.share / 5  # other inputs, and devices that round toward zero, need the rest of the tolerance
+HEADROOM = 4.0
+SAMPLES = 4  # ranges are measured on every input set, errors on so many
+FIRST_GROUPS = 8
+MOST_TRIALS = 48
+GENERATED_SEED = 1_000_003  # so that verifying with generated inputs does not use the ones that were calibrated on
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A tensor or weight that stays float."""
+
+    entry: str
+    nodes: tuple[str, ...]
+    tensor: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Calibration:
+    model: Model
+    kept: tuple[Kept, ...]
+    half_fraction: float
+    """Of the bytes that the float activations would take, the share that is in half. The least over the entries."""
+    warnings: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"half_fraction": self.half_fraction, "kept": [asdict(each) for each in self.kept]}
+
+
+def calibrate(model: Model, inputs: Iterable[Inputs] | None = None, seed: int = 0) -> Calibration:
+    """Sets `float_values` in every entry. An entry that none of the inputs fits gets generated ones."""
+    if not model.contents.has_weights:
+        raise UsageError("an exported file cannot be calibrated. Use its source model")
+    calibrators = {entry.name: Calibrator(entry.graph) for entry in model.contents.entries}
+    for entry, arrays in route(model.contents.entries, () if inputs is None else inputs):
+        calibrators[entry.name].observe(arrays)
+    entries, kept, fractions, warnings = [], [], [], []
+    for entry in model.contents.entries:
+        calibrator, graph = calibrators[entry.name], entry.graph
+        if not calibrator.samples:
+            warnings.append(
+                "`auto` was calibrated on generated inputs, and real ones may need more in float: give --calibrate"
+            )
+            for arrays in generate_inputs(graph, seed + GENERATED_SEED):
+                calibrator.observe(arrays)
+        reasons = calibrator.choose()
+        positions = frozenset(index for index, value in enumerate(graph.values) if value in reasons)
+        entries.append(replace(entry, float_values=positions))
+        for value in filter(reasons.__contains__, calibrator.halves):
+            node = graph.producers.get(value) or graph.consumers[value][0]
+            kept.append(
+                Kept(
+                    entry.name,
+                    node.sources,
+                    f"{'weights' if value.data is not None else 'output'} {value}",
+                    reasons[value],
+                )
+            )
+        in_half = sum(value.size for value in calibrator.halves if value.data is None and value not in reasons)
+        fractions.append(in_half / max(calibrator.activation_elements, 1))
+    calibrated = replace(model, contents=replace(model.contents, entries=tuple(entries)))
+    return Calibration(calibrated, tuple(kept), min(fractions), tuple(dict.fromkeys(warnings)))
+
+
+class Calibrator:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        plan = compiler.compile_graph(
+            graph, compiler.generic_description("portable"), CompileOptions("portable", "fp16")
+        )
+        written = [(graph.values[each.value], each.dtype) for layer in plan.layers for each in layer.outputs]
+        stored = {value for value, dtype in written if (value.dtype, dtype) == (FLOAT32, FLOAT16)}
+        stored |= {value for node in graph.nodes for value in analysis.weights_of(node)}
+        self.halves = [value for value in graph.values if value in stored]
+        """What fp16 stores in half, in the order in which it is used."""
+        self.activation_elements = sum(value.size for value in dict(written) if value.dtype == FLOAT32)
+        self.samples: list[dict[Value, Array]] = []
+        self._peaks = {value: _peak(value.data) for value in self.halves if value.data is not None}
+        self._state: dict[Value, Array] = {}
+        self._count = 0
+        self._watched = _watched(graph)
+
+    def observe(self, inputs: Mapping[str, Array]) -> None:
+        arguments = analysis.arguments(self.graph, inputs, self._state)
+        values = run_nodes(self.graph.nodes, arguments)
+        self._state = analysis.following_state(self.graph, values)
+        for value in self.graph.producers:  # another target may store a value that this plan fuses away
+            if value.dtype == FLOAT32:
+                self._peaks[value] = max(self._peaks.get(value, 0.0), _peak(values[value]))
+        self._count += 1
+        if self._count <= SAMPLES:
+            self.samples.append(arguments)
+        elif (slot := np.random.default_rng(self._count).integers(self._count)) < SAMPLES:  # a fair draw from a stream
+            self.samples[slot] = arguments
+
+    def choose(self) -> dict[Value, str]:
+        """What stays float, and why."""
+        reasons = {}
+        for value, peak in self._peaks.items():
+            if peak > HALF_LARGEST / HEADROOM:
+                reasons[value] = f"reaches {peak:.3g}, and half ends at {HALF_LARGEST:.0f}"
+            elif 0 < peak < TINY:
+                reasons[value] = f"reaches only {peak:.3g}, and half loses what is below {HALF_SMALLEST:.1e}"
+        for arguments in self.samples:
+            exact = run_nodes(self.graph.nodes, arguments)
+            reasons |= self._reduce_error(exact, [value for value in self.halves if value not in reasons])
+        return reasons
+
+    def _reduce_error(self, exact: Mapping[Value, Array], halves: list[Value]) -> dict[Value, str]:
+        """Keeps in float the groups that cause the most error for their size, until the rest is within the budget."""
+        if self._error(exact, halves) <= BUDGET:
+            return {}
+        groups = sorted(self._groups(exact, halves), key=lambda each: -(each[0] ** 2) / _cost(each[1]))
+        reasons: dict[Value, str] = {}
+        for index, (error, group) in enumerate(groups):
+            company = "it" if len(group) == 1 else f"its group of {len(group)}"
+            reasons |= dict.fromkeys(group, f"in half, {company} moves a result by {error:.2%} of its largest value")
+            expected = math.hypot(*(error for error, _ in groups[index + 1 :]))
+            if (
+                expected <= 1.5 * BUDGET
+                and self._error(exact, [each for each in halves if each not in reasons]) <= BUDGET
+            ):
+                break
+        return reasons
+
+    def _groups(self, exact: Mapping[Value, Array], halves: list[Value]) -> list[tuple[float, list[Value]]]:
+        """Runs of tensors with the error that each causes alone. The worst runs are split again and again."""
+        order = itertools.count()
+        heap: list[tuple[bool, float, int, list[Value]]] = []
+
+        def measure(values: Sequence[Value], parts: int) -> None:
+            size = max(1, -(-len(values) // parts))
+            for start in range(0, len(values), size):
+                group = list(values[start : start + size])
+                heapq.heappush(heap, (len(group) == 1, -self._error(exact, group), next(order), group))
+
+        measure([value for value in halves if value.data is None], FIRST_GROUPS)
+        measure([value for value in halves if value.data is not None], FIRST_GROUPS // 2)
+        for _ in range((MOST_TRIALS - len(heap)) // 2):
+            if heap[0][0] or -heap[0][1] < BUDGET / 4:
+                break
+            measure(heapq.heappop(heap)[3], 2)
+        return [(-error, group) for _, error, _, group in heap]
+
+    def _error(self, exact: Mapping[Value, Array], halves: Collection[Value]) -> float:
+        """With these values in half, the largest error of a watched one as a share of its scale.
+
+        Decisions keep their exact results: a near tie goes either way in any precision.
+        """
+        rounded = set(halves)
+        changed = {value: _through_half(value.data) for value in rounded if value.data is not None}
+        for node in self.graph.nodes:
+            results = [exact[value] for value in node.outputs]
+            touched = not changed.keys().isdisjoint(node.inputs) and not analysis.decides(node)
+            if touched:
+                results = evaluate(node.operator, [changed.get(each, contents(each, exact)) for each in node.inputs])
+            for value, result in zip(node.outputs, results, strict=True):
+                if value in rounded or touched:
+                    changed[value] = _through_half(result) if value in rounded else result
+        errors = [0.0]
+        for value in filter(changed.__contains__, self._watched):
+            allowed = np.fmax(HALF.allowed(self.graph, value, exact[value]), np.finfo(np.float32).tiny)
+            with np.errstate(all="ignore"):
+                errors.append(float(np.nanmax(distance(changed[value], exact[value]) / allowed, initial=0)))
+        return min(HALF.share * max(errors), 1e6)
+
+
+def _watched(graph: Graph) -> set[Value]:
+    """The float results, the logits behind probabilities (which can be flat), and the floats behind choices."""
+    pending = [
+        *graph.results,
+        *(x for node in graph.nodes if isinstance(node.operator, analysis.ORDERING) for x in node.inputs),
+    ]
+    seen = set()
+    while pending:
+        value = pending.pop()
+        node = graph.producers.get(value)
+        if node and value not in seen:
+            seen.add(value)
+            if not value.is_float or analysis.is_probability(node) or isinstance(node.operator, op.View):
+                pending += node.inputs
+    return {value for value in seen if value.is_float}
+
+
+def _peak(array: Array) -> float:
+    return float(np.abs(array).max(initial=0, where=np.isfinite(array)))
+
+
+def _cost(group: Sequence[Value]) -> int:
+    return max(1, sum(value.size for value in group))
+
+
+@np.errstate(over="ignore")
+def _through_half(array: Array) -> Array:
+    return np.where(np.abs(array) < HALF_SMALLEST, 0, array.astype(np.float16)).astype(np.float32)

@@ -1,0 +1,111 @@
+"""Judges what one layer wrote, given what it read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from edgekit.ir import Array, Graph, Node, Value
+from edgekit.ir import operators as op
+from edgekit.ir.values import FLOAT16
+from edgekit.reference.interpreter import contents
+from edgekit.verification.analysis import LINEAR, decides, mixes, run_segment, weights_of
+from edgekit.verification.report import Kind
+from edgekit.verification.rounding import HALF_LARGEST, HALF_SMALLEST, HALF_STEP, SUM_SHARE, TINY, half_slack, slack_of
+from edgekit.verification.tolerance import HALF, agrees, beyond, distance, largest
+
+POISON = 0xFF  # NaN in every float type
+
+
+@dataclass(frozen=True)
+class LayerCheck:
+    graph: Graph
+    nodes: list[Node]
+    given: Mapping[Value, Array]
+    """The layer's inputs as the device holds them, in their stored types."""
+    half_weights: bool
+    half_math: bool
+
+    @cached_property
+    def values(self) -> dict[Value, Array]:
+        """What the interpreter makes of the device's inputs."""
+        return {**self.given, **run_segment(self.nodes, self.given)}
+
+    def judge(self, value: Value, actual: Array) -> tuple[Kind, str] | None:
+        """What is wrong with one output, if anything."""
+        expected = contents(value, self.values)
+        error = distance(actual, expected)
+        allowed = storage_error(actual, expected)
+        if value.is_float and any(map(mixes, self.nodes)):
+            allowed = allowed + largest(expected) * (HALF_STEP / 2 if self._weights else SUM_SHARE / 4)
+        if (wrong := beyond(error, allowed)).any() and value in self._slack:  # most layers never pay for the slack
+            wrong = beyond(error, allowed + self._slack[value])
+        return self._diagnose(actual, expected, error, wrong) if wrong.any() else None
+
+    def is_tie(self, value: Value, exact: Mapping[Value, Array]) -> bool:
+        """Whether an output would be right, had the layer's decisions gone as the interpreter's own run has them."""
+        decisions = {each: exact[each] for node in self.nodes if decides(node) for each in node.outputs}
+        smooth = [node for node in self.nodes if not decides(node)]
+        return bool(decisions) and self._comes_right(value, smooth, {**self.given, **decisions}, exact)
+
+    def underflowed_input(self, value: Value, exact: Mapping[Value, Array]) -> Value | None:
+        """The input whose smallest elements, had half not lost them, would make an output right."""
+        for each, array in self.given.items():
+            if array.dtype == FLOAT16:
+                mended = np.where(np.abs(exact[each]) < HALF_SMALLEST, exact[each], array)
+                if self._comes_right(value, self.nodes, {**self.given, each: mended}, exact):
+                    return each
+        return None
+
+    def tiny_tensor(self, actual: Array, expected: Array) -> str:
+        """Says which of the layer's half tensors is too small for half as a whole, if any."""
+        tensors = [("values", expected)] if actual.dtype == FLOAT16 else []
+        for name, array in [*tensors, *(("weights", contents(each, {})) for each in self._weights)]:
+            if 0 < largest(array) < TINY:
+                return f"its {name} reach only {largest(array):.3g}, and half loses what is below {HALF_SMALLEST:.1e}"
+        return ""
+
+    def _comes_right(
+        self, value: Value, nodes: list[Node], known: dict[Value, Array], exact: Mapping[Value, Array]
+    ) -> bool:
+        return agrees(HALF, self.graph, value, (known | run_segment(nodes, known))[value], exact[value])
+
+    @cached_property
+    def _weights(self) -> list[Value]:
+        return [value for node in self.nodes for value in weights_of(node)] if self.half_weights else []
+
+    @cached_property
+    def _half_operands(self) -> list[Value]:
+        products = [node for node in self.nodes if isinstance(node.operator, (*LINEAR, op.Attention))]
+        return [value for node in products for value in node.inputs[:3] if self.half_math and value.is_float]
+
+    @cached_property
+    def _slack(self) -> dict[Value, Array]:
+        shares = {value: 0.0 for value, array in self.given.items() if array.dtype == FLOAT16}
+        shares |= dict.fromkeys(self._weights, HALF_STEP / 2) | dict.fromkeys(self._half_operands, HALF_STEP)
+        doubts = {value: half_slack(contents(value, self.values), share) for value, share in shares.items()}
+        return slack_of(self.nodes, self.values, doubts)
+
+    def _diagnose(self, actual: Array, expected: Array, error: Array, wrong: Array) -> tuple[Kind, str]:
+        count = f"{np.count_nonzero(wrong)} of its {wrong.size} elements"
+        place = tuple(map(int, np.unravel_index(np.argmax(np.where(wrong, error, -1)), wrong.shape)))
+        if (np.ascontiguousarray(actual[wrong]).view(np.uint8) == POISON).all() and actual.dtype.kind == "f":
+            return "kernel", f"it left {count} unwritten, the first at {list(place)}"
+        tensors = [("values", expected[wrong])] if actual.dtype == FLOAT16 else []
+        tensors += [("weights", contents(value, {})) for value in self._weights]
+        if self._half_operands and not np.isfinite(actual).all():
+            tensors += [("operands", contents(value, self.values)) for value in self._half_operands]
+            tensors += [("sums", self.values[node.outputs[0]]) for node in self.nodes if mixes(node)]
+        for name, array in tensors:
+            if (peak := float(np.abs(array).max(initial=0, where=np.isfinite(array)))) > HALF_LARGEST:
+                return "overflow", f"its {name} reach {peak:.3g}, and half ends at {HALF_LARGEST:.0f}"
+        if tiny := self.tiny_tensor(actual, expected):
+            return "underflow", tiny
+        worst = f"at {list(place)} it gives {actual[place].item():.7g} for {expected[place].item():.7g}"
+        return "kernel", f"on the device's own inputs {count} are wrong: {worst}"
+
+
+def storage_error(actual: Array, expected: Array) -> Array | float:
+    """What writing the expected values in the actual ones' type may change."""
+    return half_slack(expected, HALF_STEP) if actual.dtype == FLOAT16 else 0.0

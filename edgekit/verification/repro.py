@@ -1,0 +1,164 @@
+"""Cuts a failing model down to the smallest graph that still fails, and writes it with all that a bug report needs."""
+
+import json
+import shlex
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from edgekit.conversion import Model
+from edgekit.deployment import deploy
+from edgekit.errors import UsageError
+from edgekit.files import atomic_file
+from edgekit.ir import Array, Graph, Node, Port, Value
+from edgekit.modelfile import Entry, ModelFile, StoredPlan
+from edgekit.plan import Plan
+from edgekit.reference.interpreter import _output as port_output
+from edgekit.reference.interpreter import contents
+from edgekit.verification.analysis import boundary, run_segment, segment
+from edgekit.verification.examination import Examination
+from edgekit.verification.expectation import Reference
+from edgekit.verification.report import Fault, Result
+from edgekit.verification.stepping import Walk
+from edgekit.verification.tolerance import Plain
+
+MOST_TRIALS = 12  # each one builds a program
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A model that was seen to fail on these inputs."""
+
+    model: Model | None
+    """None when it takes the source model to show the fault."""
+    plan: Plan
+    inputs: Mapping[str, Array]
+    expected: Mapping[str, Array]
+    actual: Mapping[str, Array]
+    fault: Fault
+
+
+def write_repro(folder: Path, examination: Examination, result: Result) -> None:
+    failure = _smallest(examination, result)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {folder}: {error.strerror}") from None
+    if failure.model:
+        failure.model.save(folder / "model.ekm")
+    for name, arrays in (("inputs", failure.inputs), ("expected", failure.expected), ("actual", failure.actual)):
+        write_npz(folder / f"{name}.npz", arrays)
+    texts = {
+        "kernels.cl": _kernel_source(failure.plan, failure.fault),
+        "device.json": json.dumps(asdict(examination.loaded.device.description), indent=1),
+        "fault.json": json.dumps(asdict(failure.fault), indent=1),
+        "replay.sh": f'#!/bin/sh\ncd "$(dirname "$0")" && {shlex.join(_command(failure, examination, result))} "$@"',
+    }
+    for name, text in texts.items():
+        with atomic_file(folder / name) as stream:
+            stream.write(f"{text}\n".encode())
+
+
+def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
+    """numpy.savez takes names as keywords, and so refuses a tensor named `file`."""
+    with atomic_file(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+
+
+def _smallest(examination: Examination, result: Result) -> Failure:
+    walk, case, fault = examination.walk, examination.failing_case, result.fault
+    assert walk and case and fault
+    whole = _failure(examination, None, fault)
+    if fault.kind in ("import", "pass") or fault.layer is None:
+        return whole if examination.reference.source else replace(whole, model=_with_plan(examination))
+    plan, graph = walk.plan, walk.graph
+    # Half storage needs a later layer to read the value, and a layout may need an earlier one to write it.
+    layer = plan.layers[fault.layer]
+    read, written = ({each.value for each in side} for side in (layer.inputs, layer.outputs))
+    before = [each for each in plan.layers[: fault.layer] if any(x.value in read for x in each.outputs)]
+    after = [each for each in plan.layers[fault.layer + 1 :] if any(x.value in written for x in each.inputs)][:1]
+    trials = 0
+    for layers in ([layer], [layer, *after], [*before, layer, *after]):
+        nodes = [graph.nodes[position] for position in sorted({position for each in layers for position in each.nodes})]
+        if failure := _replay(examination, walk, nodes, fault):
+            break
+    else:
+        return replace(whole, model=_with_plan(examination))
+    for end in (-1, 0):
+        while len(nodes) > 1 and (trials := trials + 1) <= MOST_TRIALS:
+            fewer = [node for node in nodes if node is not nodes[end]]
+            if not (smaller := _replay(examination, walk, fewer, fault)):
+                break
+            nodes, failure = fewer, smaller
+    return failure
+
+
+def _with_plan(examination: Examination) -> Model:
+    """The whole model with the very plan that failed."""
+    loaded = examination.loaded
+    stored = StoredPlan(loaded.plan, loaded.device.description.key, device_name=loaded.device.description.name)
+    return Model(ModelFile((replace(loaded.entry, graph=examination.reference.graph, plans=(stored,)),)))
+
+
+def _replay(examination: Examination, walk: Walk, nodes: Sequence[Node], fault: Fault) -> Failure | None:
+    """The failure of these nodes, compiled by themselves and fed what the device fed them, if it is of this kind."""
+    if not nodes:
+        return None
+    whole, loaded = walk.graph, examination.loaded
+    known = {**walk.values, **run_segment(segment(whole, boundary(nodes), walk.values), walk.values)}
+    read = {value for node in nodes for value in node.inputs}
+    inputs = tuple(Port(f"x{index}", value) for index, value in enumerate(boundary(nodes)))
+    ends = [value for node in nodes for value in node.outputs if value not in read]
+    graph = Graph(inputs, tuple(Port(f"y{index}", value) for index, value in enumerate(ends)), tuple(nodes))
+    kept: set[Value] = {whole.values[position] for position in loaded.entry.float_values or ()}
+    entry = Entry("main", graph, float_values=frozenset(i for i, value in enumerate(graph.values) if value in kept))
+    model = Model(ModelFile((entry,)))
+    reference = Reference(model, entry)
+    with deploy(model, loaded.device, precision=loaded.plan.precision, target=loaded.plan.target) as predictor:
+        trial = Examination(predictor, reference, None, layers=True)
+        trial.check(reference.case({port.name: known[port.value].astype(port.dtype) for port in inputs}))
+        return _failure(trial, model, trial.fault) if trial.fault and trial.fault.kind == fault.kind else None
+
+
+def _failure(examination: Examination, model: Model | None, fault: Fault) -> Failure:
+    """Besides the outputs it holds what the faulty layer wrote, and should have."""
+    walk, case = examination.walk, examination.failing_case
+    assert walk and case
+    expected = dict(case.expected)
+    actual = {port.name: port_output(port, walk.results) for port in walk.graph.outputs}
+    for index, placement in enumerate(walk.plan.layers[fault.layer].outputs if fault.layer is not None else ()):
+        value = walk.graph.values[placement.value]
+        name = f"layer{fault.layer}.{index}"
+        expected[name], actual[name] = contents(value, case.exact), walk.values[value]
+    state = {port.name: case.exact[port.value].astype(port.dtype) for port in walk.graph.inputs}
+    return Failure(model, walk.plan, state | dict(case.inputs), expected, actual, fault)
+
+
+def _kernel_source(plan: Plan, fault: Fault) -> str:
+    layer = None if fault.layer is None else plan.layers[fault.layer]
+    dispatches = plan.dispatches[layer.start : layer.stop] if layer else ()
+    parts = []
+    for program, kernel in dict.fromkeys((dispatch.program, dispatch.kernel) for dispatch in dispatches):
+        parts += [plan.programs[program].prelude, dict(plan.programs[program].kernels)[kernel]]
+    return "".join(dict.fromkeys(parts)) or "".join(program.source for program in plan.programs)
+
+
+def _command(failure: Failure, examination: Examination, result: Result) -> list[str]:
+    source = examination.reference.source
+    if failure.model or source is None:
+        command = ["edgekit", "verify", "model.ekm"]
+    else:
+        asked = source.conversion
+        command = ["edgekit", "verify", str(source.path.resolve())]
+        cuts = [failure.fault.tensor] if failure.fault.tensor else asked.outputs
+        command += [f"--output-tensor={name}" for name in cuts]
+        command += [f"--constant={name}={json.dumps(array.tolist())}" for name, array in asked.constants.items()]
+    command += ["-i", "inputs.npz", "--layers", "--precision", result.precision, "--target", result.target]
+    if isinstance(result.tolerance, Plain):
+        command += ["--rtol", str(result.tolerance.rtol), "--atol", str(result.tolerance.atol)]
+    return [*command, "--device", result.device]

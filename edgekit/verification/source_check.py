@@ -1,0 +1,233 @@
+"""Checks the way from the source model to the graph that is compiled: the import, and then the passes.
+
+Each check runs one graph while a guide supplies its intermediate tensors. Errors then cannot add up, and a rounding
+flip or a tie in one layer does not spread to the next.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from edgekit import passes
+from edgekit.ir import Array, Graph, Node, Value
+from edgekit.ir import operators as op
+from edgekit.oracles.interface import Oracle
+from edgekit.reference import evaluate, run_nodes
+from edgekit.reference.interpreter import contents
+from edgekit.verification import analysis
+from edgekit.verification.report import Fault
+from edgekit.verification.rounding import slack_of
+from edgekit.verification.tolerance import FLOAT, Scaled, agrees, beyond, default_tolerance, distance
+
+HALF_NODE = Scaled(4e-3, probability_floor=1.0)  # one node of a model that is itself in float16
+LARGEST_BIAS_STEPS = 0.6  # runtimes that truncate are half a step low
+MOST_SHAKEN_SUMS = 4  # slack grows with every sum, and over a long stretch it would excuse anything
+DISTRIBUTION_LIMIT = 3.3  # Kolmogorov and Smirnov's statistic passes this by chance once in a billion times
+
+
+def import_fault(raw: Graph, oracle: Oracle, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> Fault | None:
+    """Feeds each imported node the runtime's own tensors. `outputs` stand in for those that it cannot trace."""
+    ports = {port.name: port.value for port in raw.outputs}
+    named = {name: value for name, value in {**raw.tensors, **ports}.items() if value in raw.producers or name in ports}
+    traced = oracle.trace(inputs, list(named))
+    guide = {named[name]: (name, array) for name, array in {**outputs, **traced}.items() if name in named}
+    values = analysis.arguments(raw, inputs, {})
+    pinned = set(values)
+    padded = analysis.downstream(raw, lambda node: isinstance(node.operator, op.NonMaxSuppression))
+    drawn = analysis.random_values(raw)
+    tolerance = _node_tolerance(raw)
+    for node in raw.nodes:
+        values.update(
+            zip(node.outputs, evaluate(node.operator, [contents(each, values) for each in node.inputs]), strict=True)
+        )
+        for value in filter(guide.__contains__, node.outputs):
+            (name, theirs), ours = guide[value], values[value]
+            fitted = _fitted(theirs, ours, value in padded)
+            nodes = analysis.segment(raw, [value], pinned)
+            if fitted is None:
+                return Fault(
+                    "import",
+                    f"{name!r} is {value}, and {oracle.name} gives the shape {theirs.shape}",
+                    node.sources,
+                    tensor=name,
+                )
+            if any(isinstance(each.operator, op.Random) for each in nodes) or (value in drawn and name not in traced):
+                if not _same_distribution(ours, fitted):
+                    return Fault(
+                        "import", f"{name!r} has another distribution than in {oracle.name}", node.sources, tensor=name
+                    )
+            elif not _close(tolerance, raw, value, ours, fitted) and not _explained(
+                tolerance, raw, nodes, value, values, fitted
+            ):
+                return Fault(
+                    "import",
+                    f"on {oracle.name}'s own inputs {_difference(name, ours, fitted)}",
+                    node.sources,
+                    tensor=name,
+                )
+            values[value] = fitted
+            pinned.add(value)
+    for port in raw.outputs:
+        theirs = guide[port.value][1]
+        if port.trim and theirs.shape[port.trim.axis] != contents(port.trim.count, values):
+            sources = raw.producers[port.value].sources
+            return Fault(
+                "import", f"{oracle.name} keeps another number of rows in {port.name!r}", sources, tensor=port.name
+            )
+        if port.value not in raw.producers and not agrees(
+            tolerance, raw, port.value, contents(port.value, values), theirs
+        ):
+            return Fault("import", f"output {port.name!r} is another constant in {oracle.name}", tensor=port.name)
+    return None
+
+
+def pass_fault(raw: Graph, final: Graph, inputs: Mapping[str, Array]) -> Fault | None:
+    """Compares the graph that is compiled with the imported one, and on a difference finds the pass that made it."""
+    departure = _departure(raw, final, inputs)
+    if departure is None:
+        return None
+    before = raw
+    for apply in passes.PASSES:
+        after = apply(before)
+        if (sources := _departure(before, after, inputs)) is not None:
+            return Fault("pass", f"the pass {apply.__name__} changes the result", sources)
+        before = after
+    return Fault("import", "the converted model computes something else than the reference", departure)
+
+
+def same_structure(a: Graph, b: Graph) -> bool:
+    """Whether two graphs differ at most in the contents of their constants."""
+
+    def outline(graph: Graph) -> tuple[object, ...]:
+        positions = {value: index for index, value in enumerate(graph.values)}
+        nodes = [(node.operator, [positions[value] for value in node.inputs]) for node in graph.nodes]
+        return nodes, [(value.dtype, value.shape) for value in graph.values]
+
+    return outline(a) == outline(b)
+
+
+def weight_fault(stored: Graph, fresh: Graph) -> Fault | None:
+    """Finds a constant that differs between two graphs of one structure, whether or not the inputs at hand show it."""
+    for ours, theirs in zip(stored.values, fresh.values, strict=True):
+        if (
+            ours.data is not None
+            and theirs.data is not None
+            and not agrees(FLOAT, fresh, theirs, ours.data, theirs.data)
+        ):
+            sources = tuple(name for node in stored.consumers[ours][:1] for name in node.sources)
+            return Fault("import", f"a constant of {ours} is not the one in the reference", sources)
+    return None
+
+
+def _node_tolerance(graph: Graph) -> Scaled:
+    return FLOAT if default_tolerance(graph) == FLOAT else HALF_NODE
+
+
+def _fitted(theirs: Array, ours: Array, padded: bool) -> Array | None:
+    """The runtime's tensor in our type and shape. After a NonMaxSuppression ours has room for more rows."""
+    if theirs.size == ours.size:
+        return theirs.astype(ours.dtype).reshape(ours.shape)
+    if not padded or theirs.ndim != ours.ndim or any(np.greater(theirs.shape, ours.shape)):
+        return None
+    fitted = ours.copy()
+    fitted[tuple(map(slice, theirs.shape))] = theirs
+    return fitted
+
+
+def _close(tolerance: Scaled, graph: Graph, value: Value, ours: Array, theirs: Array) -> bool:
+    """Quantised values must be within one step, and unbiased."""
+    node = graph.producers.get(value)
+    while node and isinstance(node.operator, op.View | op.Concat | op.Pad):
+        node = graph.producers.get(node.inputs[0])
+    if value.is_float or not (node and (isinstance(node.operator, op.Quantize) or _clamps_steps(graph, node))):
+        return agrees(tolerance, graph, value, ours, theirs)
+    steps = np.subtract(ours, theirs, dtype=np.int64)
+    chance = 3 * math.sqrt(steps.size)
+    return bool(np.abs(steps).max(initial=0) <= 1 and abs(steps.sum()) <= LARGEST_BIAS_STEPS * steps.size + chance)
+
+
+def _clamps_steps(graph: Graph, node: Node) -> bool:
+    """A fused activation clamps the steps after they are rounded."""
+    before = graph.producers.get(node.inputs[0]) if analysis.kind(node) in ("minimum", "maximum") else None
+    return before is not None and (isinstance(before.operator, op.Quantize) or _clamps_steps(graph, before))
+
+
+def _explained(
+    tolerance: Scaled, graph: Graph, nodes: Sequence[Node], value: Value, values: Mapping[Value, Array], theirs: Array
+) -> bool:
+    """Whether cancellation or a tie accounts for a difference."""
+    if any(_orders_equals(node, values) for node in nodes):
+        return True
+    if sum(map(analysis.mixes, nodes)) > MOST_SHAKEN_SUMS:
+        return False
+    allowed = tolerance.allowed(graph, value, theirs) + slack_of(nodes, values, {})[value]
+    return not beyond(distance(values[value], theirs), allowed).any()
+
+
+def _orders_equals(node: Node, values: Mapping[Value, Array]) -> bool:
+    """Runtimes sort equal scores in no fixed order."""
+    if isinstance(node.operator, op.TopK):
+        best = np.moveaxis(values[node.outputs[0]], node.operator.axis, -1)[..., None]
+        scores = np.moveaxis(contents(node.inputs[0], values), node.operator.axis, -1)[..., None, :]
+        return bool(((best == scores).sum(axis=-1) > 1).any())
+    if isinstance(node.operator, op.NonMaxSuppression):
+        rows, count = (values[each] for each in node.outputs)
+        scores = contents(node.inputs[1], values)
+        return any((scores[batch, label] == scores[batch, label, box]).sum() > 1 for batch, label, box in rows[:count])
+    return False
+
+
+def _same_distribution(a: Array, b: Array) -> bool:
+    first, second = np.sort(a, axis=None), np.sort(b, axis=None)
+    points = np.concatenate([first, second])
+    gap = np.abs(np.searchsorted(first, points, "right") - np.searchsorted(second, points, "right")).max(initial=0)
+    return bool(gap <= DISTRIBUTION_LIMIT * math.sqrt(2 * a.size))
+
+
+def _difference(name: str, ours: Array, theirs: Array) -> str:
+    error = distance(ours, theirs)
+    place = tuple(map(int, np.unravel_index(np.argmax(error), error.shape)))
+    return f"{name!r} has {ours[place].item():.7g} for {theirs[place].item():.7g} at {list(place)}"
+
+
+def _departure(before: Graph, after: Graph, inputs: Mapping[str, Array]) -> tuple[str, ...] | None:
+    """The source nodes at which `after` leaves `before` for good, or None when their outputs agree.
+
+    Passes keep no tensor names, so a value's twin is sought among those that come from the same source nodes.
+    """
+    guide = run_nodes(before.nodes, analysis.arguments(before, inputs, {}))
+    twins: defaultdict[tuple[object, ...], list[Value]] = defaultdict(list)
+    for node in before.nodes:
+        for name, value in itertools.product(node.sources, node.outputs):
+            twins[name, value.dtype, value.size].append(value)
+    tolerance = _node_tolerance(before)
+    values = analysis.arguments(after, inputs, {})
+    origins: dict[Value, tuple[str, ...]] = {}
+    for node in after.nodes:
+        results = evaluate(node.operator, [contents(each, values) for each in node.inputs])
+        origin = next((origins[each] for each in node.inputs if each in origins), node.sources)
+        for value, ours in zip(node.outputs, results, strict=True):
+            found = dict.fromkeys(each for name in node.sources for each in twins[name, value.dtype, value.size])
+            arranged = (array for each in found for array in _arrangements(guide[each], value))
+            close = [array for array in arranged if _close(tolerance, after, value, ours, array)]
+            values[value] = min(close, key=lambda array: distance(ours, array).sum(), default=ours)
+            if not close and not all(each.data is not None for each in node.inputs):
+                origins[value] = origin
+    theirs = {port.name: port for port in before.outputs}
+    for port in after.outputs:
+        pairs = zip(analysis.port_values(port), analysis.port_values(theirs[port.name]), strict=False)
+        if not all(agrees(tolerance, after, a, contents(a, values), contents(b, guide)) for a, b in pairs):
+            return origins.get(port.value, ())
+    return None
+
+
+def _arrangements(array: Array, value: Value) -> Iterator[Array]:
+    """The ways in which a pass may have moved a tensor's axes to give it this value's shape."""
+    yield array.reshape(value.shape)
+    array, wanted = array.squeeze(), tuple(size for size in value.shape if size != 1)
+    for order in itertools.islice(itertools.permutations(range(array.ndim)), 1, 120):
+        if tuple(array.shape[axis] for axis in order) == wanted:
+            yield array.transpose(order).reshape(value.shape)

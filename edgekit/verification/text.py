@@ -1,0 +1,149 @@
+"""Verdicts for a terminal. Names are always Text, so that Rich never reads them as markup."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from edgekit.verification.calibration import Calibration
+from edgekit.verification.report import Fault, OutputResult, Report, Result
+
+MOST_NAMES = 4
+MOST_KEPT = 20
+
+
+def render(report: Report, layers: bool = False) -> RenderableType:
+    """Each result, with its table of layers if `layers`; then the warnings, and a summary when there are several."""
+    parts: list[RenderableType] = [render_calibration(report.calibration)] if report.calibration else []
+    several_entries = len({result.entry for result in report.results}) > 1
+    for result in report.results:
+        if layers and result.layers:
+            parts.append(_layer_table(result))
+        title = f"{report.model}{f' [{result.entry}]' if several_entries else ''} on {result.device}"
+        parts.append(
+            Text.assemble(
+                _status(result), " ", _shown(title), (f" ({result.device_name})" if result.device_name else "", "dim")
+            )
+        )
+        parts += [Padding(line, (0, 0, 0, 2), expand=False) for line in _details(result)]
+    parts += [Text.assemble(("warning: ", "yellow"), _shown(warning)) for warning in report.warnings]
+    if len(report.results) > 1:
+        parts.append(_summary(report.results))
+    return Group(*parts)
+
+
+def render_calibration(calibration: Calibration) -> RenderableType:
+    kept = calibration.kept
+    title = Text(f"auto: {calibration.half_fraction:.0%} of activation bytes in half, {len(kept)} tensor(s) in float")
+    table = _table("nodes", "tensor", "why")
+    for each in kept[:MOST_KEPT]:
+        table.add_row(Text(node_names(each.nodes)), each.tensor, each.reason)
+    more = [Text(f"and {len(kept) - MOST_KEPT} more, which --json lists")] if len(kept) > MOST_KEPT else []
+    return Group(title, table, *more) if kept else title
+
+
+def plain_text(report: Report) -> str:
+    stream = io.StringIO()
+    Console(file=stream, width=160, color_system=None).print(render(report))
+    return "\n".join(line.rstrip() for line in stream.getvalue().splitlines())
+
+
+def status_word(result: Result) -> str:
+    return "ERROR" if result.error else "PASS" if result.passed else "FAIL"
+
+
+def conditions(result: Result) -> str:
+    sets = f"{result.input_sets} input set{'s' * (result.input_sets != 1)}"
+    against = f"against {result.reference} within {result.tolerance}"
+    return f"{result.precision}, target {result.target}, {against}; {sets}, seed {result.seed}"
+
+
+def describe_fault(fault: Fault) -> str:
+    layer = f" in layer {fault.layer} ({fault.kernel})" if fault.layer is not None else ""
+    nodes = f" at {node_names(fault.nodes)}" if fault.nodes else ""
+    return f"{fault.kind} fault{layer}{nodes}: {fault.explanation}"
+
+
+def describe_output(output: OutputResult) -> str:
+    if output.comparison is None:
+        return output.note
+    if not output.expected.size:
+        return "empty, as in the reference"
+    if math.isinf(output.relative_error):
+        parts = ["NaN or infinity where the reference has another value"]
+    else:
+        parts = [f"largest error {output.max_abs_error:.2g} ({number(output.relative_error)} of its largest value)"]
+    if agreement := output.agreement:
+        parts.append(f"top-1 {agreement.top1}/{agreement.count}, top-5 {agreement.top5}/{agreement.count}")
+    return "; ".join(filter(None, [*parts, output.note]))
+
+
+def node_names(nodes: Sequence[str]) -> str:
+    more = f" and {len(nodes) - MOST_NAMES} more" if len(nodes) > MOST_NAMES else ""
+    return _shown(", ".join(nodes[:MOST_NAMES]) + more)
+
+
+def number(error: float) -> str:
+    return f"{error:.1e}" if error else "0"
+
+
+def _shown(text: str) -> str:
+    """Without the control characters by which a name could steer the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+
+
+def _status(result: Result) -> Text:
+    return Text(status_word(result), "bold green" if result.passed else "bold red")
+
+
+def _details(result: Result) -> Iterator[Text]:
+    if result.error:
+        yield Text(_shown(str(result.error)))
+        return
+    yield Text(conditions(result), "dim")
+    for output in result.outputs:
+        yield Text.assemble(
+            (_shown(output.name), "bold" if output.passed else "bold red"), ": ", describe_output(output)
+        )
+        if not output.passed and output.comparison is not None:
+            yield Text("  " + str(output.comparison).replace("\n", "\n  "))
+    if not result.compared:
+        yield Text("every output is empty, so nothing was compared", "red")
+    if result.fault:
+        yield Text(_shown(describe_fault(result.fault)), "red")
+        yield Text(result.fault.remedy)
+    elif result.layers:
+        worst = max(layer.local_error for layer in result.layers)
+        yield Text(
+            f"all {len(result.layers)} layers are right on the device's own inputs (largest error {number(worst)})"
+        )
+    if result.repro:
+        yield Text(_shown(f"reproducer: sh {result.repro / 'replay.sh'}"))
+
+
+def _table(*headers: str, numbers: Sequence[str] = ()) -> Table:
+    columns = (Column(each, justify="right" if each in numbers else "left", overflow="fold") for each in headers)
+    return Table(*columns, box=None, header_style="dim", pad_edge=False)
+
+
+def _layer_table(result: Result) -> Table:
+    numbers = ("layer", "largest", "local", "cumulative")
+    table = _table("layer", "nodes", "kernel", "output", *numbers[1:], "fault", numbers=numbers)
+    for layer in result.layers:
+        errors = map(number, (layer.local_error, layer.cumulative_error))
+        cells = (str(layer.index), node_names(layer.nodes), layer.kernel, layer.output, f"{layer.largest:.3g}", *errors)
+        table.add_row(*map(Text, cells), layer.fault or "", style="red" if layer.fault else None)
+    return table
+
+
+def _summary(results: Sequence[Result]) -> RenderableType:
+    table = _table("device", "entry", "verdict", "error", "fault", numbers=["error"])
+    for result in results:
+        worst = number(max(output.relative_error for output in result.outputs)) if result.outputs else ""
+        fault = f"{result.fault.kind} {node_names(result.fault.nodes)}" if result.fault else ""
+        table.add_row(Text(_shown(result.device)), Text(_shown(result.entry)), _status(result), worst, Text(fault))
+    return Padding(table, (1, 0, 0, 0), expand=False)
