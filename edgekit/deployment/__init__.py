@@ -1,9 +1,21 @@
 """Joins the compiler to a device."""
 
 from edgekit.deployment import tuning_store
+from edgekit.deployment.cleaning import clean
+from edgekit.deployment.exporting import export, export_libraries
 from edgekit.deployment.input_checks import checked_inputs
 from edgekit.deployment.loaded import Loaded
 from edgekit.deployment.planning import plan_for
 from edgekit.deployment.predictor import Predictor, deploy
 
-__all__ = ["Loaded", "Predictor", "checked_inputs", "deploy", "plan_for", "tuning_store"]
+__all__ = [
+    "Loaded",
+    "Predictor",
+    "checked_inputs",
+    "clean",
+    "deploy",
+    "export",
+    "export_libraries",
+    "plan_for",
+    "tuning_store",
+]

@@ -24,8 +24,8 @@ class Table:
     schedules: Mapping[str, Schedule]
 
 
-def folder() -> Path:
-    return cache_folder() / "tuning"
+def store_path() -> Path:
+    return cache_folder() / "tuning" / f"v{VERSION}.json"
 
 
 def lookup(device: DeviceDescription) -> Mapping[str, Schedule]:
@@ -54,21 +54,21 @@ def import_file(path: str | os.PathLike[str]) -> dict[str, Table]:
 def _stored() -> dict[str, Table]:
     """A missing or damaged store is an empty one: untuned plans are slower, not wrong."""
     try:
-        return _read(folder() / f"v{VERSION}.json")
+        return _read(store_path())
     except UsageError:
         return {}
 
 
 def _merge(added: Mapping[str, Table]) -> None:
     try:
-        folder().mkdir(parents=True, exist_ok=True)
-        with FileLock(folder() / "lock", LOCK_TIMEOUT_S):
+        store_path().parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(store_path().with_suffix(".lock"), LOCK_TIMEOUT_S):
             tables = _stored()
             for key, table in added.items():
                 tables[key] = Table(table.device_name, {**tables.get(key, table).schedules, **table.schedules})
-            _write(folder() / f"v{VERSION}.json", tables)
+            _write(store_path(), tables)
     except OSError as error:
-        raise UsageError(f"cannot store tuning results in {folder()}: {error}") from None
+        raise UsageError(f"cannot store tuning results in {store_path()}: {error}") from None
 
 
 def _write(path: Path, tables: Mapping[str, Table]) -> None:

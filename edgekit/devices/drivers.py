@@ -16,10 +16,13 @@ def is_pocl(description: DeviceDescription) -> bool:
     return description.platform_name == "Portable Computing Language"
 
 
+def index_in(name: str) -> int:
+    return int(name.partition(":")[2] or 0)
+
+
 def choose(name: str, descriptions: Sequence[DeviceDescription]) -> int:
     """The position of `local:N` or `native:N` among this computer's devices, once it is known to be usable."""
-    kind, _, number = name.partition(":")
-    index = int(number or 0)
+    kind, index = name.partition(":")[0], index_in(name)
     if not descriptions:
         raise DeviceError(f"no OpenCL driver was found on this computer. {INSTALL_A_DRIVER}")
     if index >= len(descriptions):

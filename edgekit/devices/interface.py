@@ -1,13 +1,26 @@
 """What every kind of device offers. Failures are DeviceError."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Self
 
+from edgekit.errors import UsageError
 from edgekit.plan import DeviceDescription, Plan
 
 Contents = bytes | bytearray | memoryview
 Reads = Sequence[tuple[int, int]]
+DEFAULT_TIMEOUT_S = 120.0
+
+
+def default_timeout_s() -> float:
+    """How long a runner may stay silent: the longest that one build or one prediction may take."""
+    setting = os.environ.get("EDGEKIT_TIMEOUT") or DEFAULT_TIMEOUT_S
+    with suppress(ValueError):
+        if 0 < float(setting) <= 1e6:
+            return float(setting)
+    raise UsageError(f"EDGEKIT_TIMEOUT must be a number of seconds above 0, not {setting!r}")
 
 
 class Closing(ABC):
@@ -62,6 +75,8 @@ class Device(Closing):
     name: str
     """As given to `--device`."""
     description: DeviceDescription
+    timeout_s: float = DEFAULT_TIMEOUT_S
+    """For sessions loaded from now on: a runner that is silent for so long is ended. `local` has no runner."""
 
     @abstractmethod
     def load(self, plan: Plan, keep: bool = False) -> Session:

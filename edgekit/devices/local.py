@@ -3,7 +3,7 @@
 import math
 import struct
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -45,7 +45,7 @@ def image_format(half: bool) -> cl.ImageFormat:
 
 
 def describe(device: cl.Device) -> DeviceDescription:
-    formats = []
+    formats: Sequence[cl.ImageFormat] = []
     if device.image_support:
         formats = cl.get_supported_image_formats(
             cl.Context([device]), cl.mem_flags.READ_WRITE, cl.mem_object_type.IMAGE2D

@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from edgekit.errors import ModelError
 
@@ -52,12 +53,16 @@ class Encoded:
         """Equal only for equal files."""
         return hashlib.sha256(self.metadata + b"".join(self.blobs)).hexdigest()
 
-    def pieces(self) -> Iterator[Bytes]:
+    @cached_property
+    def header(self) -> bytes:
         sizes = (len(self.metadata), self.size_bytes)
         checksum = zlib.crc32(HEADER.pack(SIGNATURE, 0, *sizes)[CHECKED_FROM:])
         for piece in self._body():
             checksum = zlib.crc32(piece, checksum)
-        yield HEADER.pack(SIGNATURE, checksum, *sizes)
+        return HEADER.pack(SIGNATURE, checksum, *sizes)
+
+    def pieces(self) -> Iterator[Bytes]:
+        yield self.header
         yield from self._body()
 
     def _body(self) -> Iterator[Bytes]:

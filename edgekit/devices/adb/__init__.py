@@ -1,0 +1,1 @@
+"""Android devices and Linux boards, reached through an adb server."""

@@ -1,0 +1,74 @@
+"""The C runner on a device."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from edgekit import modelfile
+from edgekit.devices import protocol
+from edgekit.devices.adb import storage, system
+from edgekit.devices.adb.shell import Shell
+from edgekit.devices.channel import Channel
+from edgekit.devices.interface import Session
+from edgekit.devices.progress import OnProgress
+from edgekit.devices.runner_device import RunnerDevice
+from edgekit.errors import DeviceError
+from edgekit.plan import DeviceDescription, Plan
+
+LIBRARY_VARIABLE = "EDGEKIT_OPENCL_LIBRARY"
+NO_DRIVER_REMEDY = f"Emulators and some phones have none. If its driver is elsewhere, set {LIBRARY_VARIABLE} to it."
+
+
+class AdbDevice(RunnerDevice):
+    def __init__(self, shell: Shell, on_progress: OnProgress) -> None:
+        self._shell = shell
+        self._system = system.read_system(shell)
+        self._storage = storage.Storage(shell, on_progress)
+        super().__init__(shell.name, on_progress)
+
+    def load(self, plan: Plan, keep: bool = False) -> Session:
+        session = super().load(plan, keep)
+        session.pushed_bytes, self._storage.pushed_bytes = self._storage.pushed_bytes, 0
+        return session
+
+    def thermal_status(self) -> int | None:
+        return system.thermal_status(self._shell)
+
+    def _start(self) -> Channel:
+        runner = self._storage.place_runner(protocol.executable(self._system.platform))
+        library = os.environ.get(LIBRARY_VARIABLE)
+        setting = f"export {LIBRARY_VARIABLE}={shlex.quote(library)}; " if library else ""
+        command = shlex.join([runner, "serve", "--fingerprint", self._system.fingerprint])
+        return self._shell.start(f"{setting}exec {command}", self.timeout_s)
+
+    def _choose(self, found: protocol.Drivers) -> DeviceDescription:
+        if not found.devices:
+            raise protocol.NoDriverError(self.name, found, NO_DRIVER_REMEDY)
+        return found.devices[0]
+
+    @contextmanager
+    def _placed(self, file: modelfile.Encoded, keep: bool, replace: bool) -> Iterator[str]:
+        if keep:
+            yield self._storage.place_model(file, replace)
+            return
+        path = storage.scratch_path()
+        self._storage.push(file.pieces(), file.size_bytes, path)
+        try:
+            yield path
+        finally:
+            with suppress(DeviceError):
+                self._storage.remove([path])
+
+    def _binary_folder(self, wanted: Sequence[Path]) -> str:
+        self._storage.place_binaries(wanted)
+        return storage.BINARIES
+
+    def _kill(self, process_id: int) -> None:
+        script = f"! grep -q {storage.ROOT}/runners /proc/{process_id}/cmdline || kill -9 {process_id}"
+        self._shell.run(script, "stopping the runner")
+
+    def _forget(self, cached: Sequence[Path]) -> None:
+        super()._forget(cached)
+        self._storage.remove([f"{storage.BINARIES}/{path.name}" for path in cached])

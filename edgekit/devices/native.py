@@ -1,0 +1,84 @@
+"""The C runner as a subprocess on this computer."""
+
+import os
+import platform
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib.metadata import distribution
+from pathlib import Path
+
+from edgekit import modelfile
+from edgekit.devices import binaries, drivers, protocol
+from edgekit.devices.channel import KEPT_LOG_BYTES, Channel
+from edgekit.devices.runner_device import RunnerDevice
+from edgekit.errors import DeviceError
+from edgekit.plan import DeviceDescription
+
+
+class Subprocess(Channel):
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], timeout_s: float) -> None:
+        ours, theirs = socket.socketpair()
+        super().__init__(ours, timeout_s)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        with theirs:
+            # In a session of its own, so that Ctrl-C reaches only the host, which then ends it.
+            self._process = subprocess.Popen(
+                command,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=self._log,
+                env=environment,
+                start_new_session=True,
+            )
+
+    def ending(self) -> tuple[int | None, str]:
+        self._reap()
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - KEPT_LOG_BYTES, 0))
+        return self._process.returncode, self._log.read().decode(errors="replace").strip()
+
+    def close(self) -> None:
+        super().close()
+        self._process.kill()
+        self._reap()
+        self._log.close()
+
+    def _reap(self) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(protocol.CLOSE_TIMEOUT_S)
+
+
+class NativeDevice(RunnerDevice):
+    def _start(self) -> Channel:
+        runner = protocol.executable(f"{platform.system().lower()}-{platform.machine()}")
+        command = [str(runner), "serve", "--device", str(drivers.index_in(self.name))]
+        # pyopencl's own loader finds PyPI's PoCL beside the system's drivers, given these two variables.
+        pyopencl = Path(str(distribution("pyopencl").locate_file("pyopencl")))
+        for loader in pyopencl.glob(".libs/libOpenCL*"):
+            command += ["--prefer-library", str(loader)]
+        libraries = os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(pyopencl / ".libs")]))
+        environment = {**os.environ, "PYOPENCL_HOME": str(pyopencl), "LD_LIBRARY_PATH": libraries}
+        try:
+            return Subprocess(command, environment, self.timeout_s)
+        except OSError as error:
+            raise DeviceError(f"cannot start {runner}: {error.strerror}") from None
+
+    def _choose(self, found: protocol.Drivers) -> DeviceDescription:
+        if not found.devices:
+            raise protocol.NoDriverError(self.name, found, drivers.INSTALL_A_DRIVER)
+        return found.devices[drivers.choose(self.name, found.devices)]
+
+    @contextmanager
+    def _placed(self, file: modelfile.Encoded, keep: bool, replace: bool) -> Iterator[str]:
+        """A file in memory, with no name: nothing to go stale, to fill a disk or to be left behind."""
+        with os.fdopen(os.memfd_create("plan.ekm"), "wb") as stream:
+            stream.writelines(file.pieces())
+            stream.flush()
+            yield f"/proc/{os.getpid()}/fd/{stream.fileno()}"
+
+    def _binary_folder(self, wanted: Sequence[Path]) -> str:
+        with suppress(OSError):
+            binaries.folder().mkdir(parents=True, exist_ok=True)
+        return str(binaries.folder())

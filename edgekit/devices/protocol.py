@@ -1,0 +1,193 @@
+"""The host's side of docs/protocol.md: requests to one runner process."""
+
+import json
+import struct
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+from edgekit.devices.channel import Channel, bytes_of, describe_exit
+from edgekit.devices.interface import Closing, Contents
+from edgekit.errors import DeviceError
+from edgekit.files import PACKAGE
+from edgekit.plan import DeviceDescription
+
+MARKER = b"\nEDGEKIT-RUNNER\n"
+VERSION = 1
+Request = IntEnum("Request", "DESCRIBE LOAD WRITE READ RUN PREDICT RESET BINARIES UNLOAD CLOSE")
+OK, ERROR, PROGRESS = 100, 101, 102
+BAD_MODEL_FILE = 2
+LOADING_BINARY, BUILDING_SOURCE = 0, 1
+NUMBER_BYTES = 8
+LONGEST_REPLY_BYTES = 2**30  # of those whose length the host cannot know
+CLOSE_TIMEOUT_S = 3.0
+
+
+class RunnerLostError(DeviceError):
+    """The runner crashed or hung, or the connection to it broke."""
+
+
+class FileRefusedError(DeviceError):
+    """The runner found its model file missing or damaged."""
+
+
+@dataclass(frozen=True)
+class Drivers:
+    """What a runner found."""
+
+    libraries: tuple[tuple[str, str], ...]
+    """Each OpenCL library tried, in order, and what came of it."""
+    devices: tuple[DeviceDescription, ...]
+
+
+class NoDriverError(DeviceError):
+    def __init__(self, device_name: str, found: Drivers, remedy: str) -> None:
+        tried = "".join(f"  {path}: {result}\n" for path, result in found.libraries)
+        super().__init__(f"no OpenCL driver was found on {device_name}. The runner tried:\n{tried}{remedy}")
+        self.libraries = found.libraries
+        self.remedy = remedy
+
+
+@dataclass
+class Reply:
+    size_bytes: int | None
+    """What the request calls for, if that is known."""
+    on_progress: Callable[[int, int], None] | None
+    outcome: bytearray | DeviceError | None = None
+
+
+def executable(platform: str) -> Path:
+    path = PACKAGE / "runners" / platform / "edgekit-runner"
+    if not path.is_file():
+        raise DeviceError(f"this installation of edgekit has no runner for {platform}")
+    return path
+
+
+def numbers(*values: int) -> bytes:
+    return struct.pack(f"<{len(values)}Q", *values)
+
+
+def numbers_in(payload: Contents) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(payload) // NUMBER_BYTES}Q", payload)
+
+
+def string(text: str) -> bytes:
+    return numbers(len(text.encode())) + text.encode()
+
+
+class Runner(Closing):
+    """Once an exchange breaks off, the process is ended and every later request fails: no reply is ever misplaced."""
+
+    def __init__(self, device_name: str, channel: Channel, kill: Callable[[int], None]) -> None:
+        self.channel = channel
+        self.process_id = 0
+        self._device_name = device_name
+        self._kill = kill
+        self._open: deque[Reply] = deque()
+        self._failure = ""
+        with self._exchanging():
+            channel.skip_past(MARKER)
+            version, process_id = numbers_in(channel.receive(2 * NUMBER_BYTES))
+            if version != VERSION:
+                raise ValueError
+            self.process_id = process_id
+
+    def request(self, kind: Request, *payload: Contents, size_bytes: int | None = 0) -> bytearray:
+        return self.wait(self.submit(kind, payload, size_bytes))
+
+    def submit(
+        self,
+        kind: Request,
+        payload: Sequence[Contents],
+        size_bytes: int | None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> Reply:
+        header = numbers(kind, sum(len(bytes_of(piece)) for piece in payload))
+        with self._exchanging():
+            self._open.append(Reply(size_bytes, on_progress))
+            self.channel.send([header, *payload])
+        return self._open[-1]
+
+    def wait(self, reply: Reply) -> bytearray:
+        while reply.outcome is None:
+            with self._exchanging():
+                self._receive_frame()
+        if isinstance(reply.outcome, DeviceError):
+            raise reply.outcome
+        return reply.outcome
+
+    def describe(self) -> Drivers:
+        payload = self.request(Request.DESCRIBE, size_bytes=None)
+        with self._exchanging():
+            found = json.loads(payload.decode(errors="replace"))
+            devices = (
+                DeviceDescription(**{key: tuple(v) if isinstance(v, list) else v for key, v in device.items()})  # type: ignore[arg-type]
+                for device in found["devices"]
+            )
+            return Drivers(tuple((each["path"], each["result"]) for each in found["libraries"]), tuple(devices))
+
+    def binaries(self) -> Iterator[bytes]:
+        rest = memoryview(self.request(Request.BINARIES, size_bytes=None))
+        while rest:
+            end = NUMBER_BYTES + int.from_bytes(rest[:NUMBER_BYTES], "little")
+            yield bytes(rest[NUMBER_BYTES:end])
+            rest = rest[end:]
+
+    def close(self) -> None:
+        self.channel.timeout_s = min(self.channel.timeout_s, CLOSE_TIMEOUT_S)
+        with suppress(DeviceError):
+            self.submit(Request.CLOSE, [], 0)
+            with self._exchanging():
+                self.channel.receive_rest()
+                self._end("the model is no longer loaded: deploy it again")
+
+    def _receive_frame(self) -> None:
+        reply = self._open[0]
+        kind, length = numbers_in(self.channel.receive(2 * NUMBER_BYTES))
+        if kind == PROGRESS and length == 3 * NUMBER_BYTES and reply.on_progress:
+            stage, done, _ = numbers_in(self.channel.receive(length))
+            reply.on_progress(stage, done)
+            return
+        if kind == OK and (length == reply.size_bytes or (reply.size_bytes is None and length <= LONGEST_REPLY_BYTES)):
+            reply.outcome = self.channel.receive(length)
+        elif kind == ERROR and NUMBER_BYTES <= length <= LONGEST_REPLY_BYTES:
+            (status,) = numbers_in(self.channel.receive(NUMBER_BYTES))
+            message = self.channel.receive(length - NUMBER_BYTES).decode(errors="replace")
+            failure = FileRefusedError if status == BAD_MODEL_FILE else DeviceError
+            reply.outcome = failure(f"{self._device_name}: {message}")
+        else:
+            raise ValueError
+        self._open.popleft()
+
+    @contextmanager
+    def _exchanging(self) -> Iterator[None]:
+        if self._failure:
+            raise RunnerLostError(self._failure)
+        try:
+            yield
+        except EOFError:
+            status, log = self.channel.ending()
+            lost = "the connection was lost. Check the cable and `adb devices`, and try again"
+            reason = lost if status is None else f"the runner {describe_exit(status)}"
+            self._end(f"{reason}. It printed:\n{log}" if log else reason)
+        except TimeoutError:
+            silence = f"the runner did not answer for {self.channel.timeout_s:g} s and was stopped"
+            self._end(f"{silence}. If the model needs longer, set EDGEKIT_TIMEOUT to more seconds", kill=True)
+        except ValueError:
+            self._end("the runner sent something that is not edgekit's protocol", kill=True)
+        except BaseException:
+            self._end("a request was interrupted: deploy the model again", kill=True)
+            raise
+        else:
+            return
+        raise RunnerLostError(self._failure) from None
+
+    def _end(self, reason: str, kill: bool = False) -> None:
+        self._failure = f"{self._device_name}: {reason}"
+        self.channel.close()
+        if kill and self.process_id:
+            with suppress(DeviceError):
+                self._kill(self.process_id)
