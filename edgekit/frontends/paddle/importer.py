@@ -1,0 +1,147 @@
+"""Runs through a program's operations, calling their converters and following its branches and loops."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from edgekit import reference
+from edgekit.errors import UnsupportedModelError, UsageError
+from edgekit.frontends.paddle import operators  # noqa: F401  (fills the table)
+from edgekit.frontends.paddle.program import Block, Operation, Program
+from edgekit.frontends.paddle.table import CONVERTERS, Values, call
+from edgekit.frontends.refusals import Refusals
+from edgekit.frontends.request import ImportRequest
+from edgekit.ir import Array, Builder, Graph, Port, Value, limits
+from edgekit.ir.operators.base import require
+
+CONTROL_FLOW = ("if", "while", "select_input")
+FLOAT64 = (6, "float64")
+
+
+def import_program(program: Program, weights: Mapping[str, Array], request: ImportRequest, name: str) -> Graph:
+    outputs = {each: _cut(program, each) for each in request.outputs} or program.outputs
+    operations = _needed(program.operations, outputs.values())
+    importer = _Importer(program)
+    graph, values = importer.graph, importer.values
+    values |= {each: graph.constant(array) for each, array in {**weights, **request.constants}.items()}
+    for each in program.inputs:
+        if each in request.shapes:
+            values[each] = graph.input(each, program.types[each].dtype, request.shapes[each])
+    sources = set(values)
+
+    refusals = Refusals[str](name, len(operations))
+    for each in operations:
+        with refusals.node(each.spelling or each.kind, each.name, each.reads(), each.writes()) as ready:
+            if ready:
+                importer.convert(each)
+            elif each.kind not in CONTROL_FLOW:
+                CONVERTERS[each.kind]
+    computed = {each: value for each, value in values.items() if value.data is None and each not in sources}
+    refusals.raise_if_any(lambda tensor: tensor if tensor in computed else None)
+
+    wide = {each for each, declared in program.types.items() if declared.element in FLOAT64}
+    if not wide.isdisjoint([*program.inputs, *computed]):
+        graph.notices.append("float64 tensors are computed in float32")
+    ports = [
+        Port(port, importer.value(tensor), np.dtype(np.float64) if tensor in wide else None)
+        for port, tensor in outputs.items()
+    ]
+    # The runtime can show only the last contents of a tensor that is written twice, and none from inside a block.
+    writes = Counter(tensor for each in program.operations for tensor in each.writes())
+    shown = {tensor for each in operations for names in each.results for tensor in names if writes[tensor] == 1}
+    return graph.finish(ports, {each: value for each, value in computed.items() if each in shown})
+
+
+def _cut(program: Program, name: str) -> str:
+    written = {tensor: tensor for each in program.operations for names in each.results for tensor in names}
+    tensors = {**written, **{each: each for each in program.inputs}, **program.outputs}
+    if name not in tensors:
+        close = get_close_matches(name, tensors)
+        raise UsageError(f"the model has no tensor {name!r}" + (f". Did you mean {close[0]!r}?" if close else ""))
+    return tensors[name]
+
+
+def _needed(operations: Sequence[Operation], outputs: Iterable[str]) -> list[Operation]:
+    wanted, kept = set(outputs), []
+    for operation in reversed(operations):
+        if not wanted.isdisjoint(operation.writes()):
+            wanted.difference_update(*operation.results)
+            wanted.update(operation.reads())
+            kept.append(operation)
+    return kept[::-1]
+
+
+class _Importer:
+    def __init__(self, program: Program) -> None:
+        self.graph = Builder(reference.evaluate)
+        self.values: dict[str, Value] = {}
+        self._types = program.types
+        self._steps = 0
+
+    def value(self, name: str) -> Value:
+        if name not in self.values:
+            raise UnsupportedModelError(f"nothing computes {name!r}, or it is a result that only training uses")
+        return self.values[name]
+
+    def convert(self, operation: Operation) -> None:
+        with self.graph.source(operation.name):
+            results = self._results(operation)
+        for names, result in zip(operation.results, results, strict=False):
+            values = result if isinstance(result, list) else [result]
+            if names and values:
+                require(len(names) == len(values), f"it gives {len(values)} tensors, not {len(names)}")
+                self.values |= {name: self._as_declared(name, value) for name, value in zip(names, values, strict=True)}
+
+    def _results(self, operation: Operation) -> Sequence[Value | Values]:
+        if operation.kind == "select_input":  # only the branch that was taken has written its tensor
+            choices, position = operation.operands.get("x", ()), self._decision(operation.operands.get("mask", ()))
+            require(0 <= position < len(choices), "its mask chooses none of its inputs")
+            return [self.value(choices[position])]
+        if operation.kind in CONTROL_FLOW:
+            require(operation.blocks, "it has no body")
+            return self._branch(operation) if operation.kind == "if" else self._loop(operation)
+        converter = CONVERTERS[operation.kind]
+        operands = {key: list(map(self.value, names)) for key, names in operation.operands.items() if names}
+        return call(converter, self.graph, operands, operation.attributes)
+
+    def _branch(self, operation: Operation) -> Values:
+        taken = operation.blocks[0 if self._decision(operation.operands.get(0, ())) else 1 :]
+        return self._run(taken[0], []) if taken else []
+
+    def _loop(self, operation: Operation) -> Values:
+        body, names = operation.blocks[0], [name for names in operation.operands.values() for name in names]
+        carried = list(map(self.value, names[1:]))
+        while self._decision(names[:1]):
+            self._steps += 1
+            if self._steps > limits.MAX_UNROLLED_STEPS:
+                raise UnsupportedModelError(f"loops pass the limit of {limits.MAX_UNROLLED_STEPS} steps")
+            carried, names = self._run(body, carried)[1:], list(body.results)
+        return carried
+
+    def _run(self, block: Block, arguments: Values) -> Values:
+        require(len(arguments) == len(block.arguments), "its body takes other arguments than it is given")
+        self.values |= dict(zip(block.arguments, arguments, strict=True))
+        for operation in block.operations:
+            try:
+                self.convert(operation)
+            except UnsupportedModelError as error:
+                where = f"{operation.spelling or operation.kind} {operation.name!r}"
+                raise UnsupportedModelError(f"inside it, {where}: {error}") from error
+        return list(map(self.value, block.results))
+
+    def _decision(self, names: Sequence[str]) -> int:
+        require(len(names) == 1 and self.value(names[0]).size == 1, "its condition is not a single value")
+        data = self.value(names[0]).data
+        if data is None:
+            raise UnsupportedModelError("its condition depends on the data")
+        require(data.dtype.kind in "biu", "its condition is not a boolean")
+        return int(data.item())
+
+    def _as_declared(self, name: str, value: Value) -> Value:
+        """Before 2.5 Paddle had no scalars, and the shape arithmetic of such a model relies on vectors of one."""
+        declared = self._types.get(name)
+        if value.data is not None and value.rank == 0 and declared and declared.shape == (1,):
+            return self.graph.reshape(value, (1,))
+        return value

@@ -1,0 +1,106 @@
+"""Operators of detectors, up to the point where the number of boxes depends on the data."""
+
+import numpy as np
+
+from edgekit.frontends import recipes
+from edgekit.frontends.paddle.table import Ints, converts
+from edgekit.ir import Builder, Value
+from edgekit.ir import operators as op
+from edgekit.ir.operators.base import require
+from edgekit.ir.values import INT32
+
+
+@converts("roi_align")
+def roi_align(
+    graph: Builder,
+    x: Value,
+    boxes: Value,
+    boxes_num: Value,
+    *,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Value:
+    """`boxes_num` counts the boxes of each image, so a box's image is the number of counts that end by it."""
+    ends = graph.apply(op.Cumulative("sum", 0), graph.cast(boxes_num, INT32))
+    graph.reserve(8 * boxes.shape[0])
+    passed = graph.binary("less_equal", ends, np.arange(boxes.shape[0])[:, None])
+    images = graph.reduce("sum", graph.cast(passed, INT32), [1], keep_axes=False)
+    operator = op.RoiAlign("average", pooled_height, pooled_width, max(sampling_ratio, 0), spatial_scale, aligned)
+    return graph.apply(operator, x, boxes, images)
+
+
+@converts("yolo_box")
+def yolo_box(
+    graph: Builder,
+    x: Value,
+    img_size: Value,
+    *,
+    anchors: Ints,
+    class_num: int,
+    conf_thresh: float = 0.01,
+    downsample_ratio: int = 32,
+    clip_bbox: bool = True,
+    scale_x_y: float = 1.0,
+    iou_aware: bool = False,
+    iou_aware_factor: float = 0.5,
+) -> tuple[Value, Value]:
+    """Boxes as x1 y1 x2 y2 and their class scores; both are zero where the confidence is under the threshold."""
+    (batch, _, height, width), count = x.shape, len(anchors) // 2
+    overlap, x = recipes.split(graph, x, [count * iou_aware, -1], 1)
+    cells = graph.transpose(graph.reshape(x, (batch, count, 5 + class_num, height * width)), (0, 1, 3, 2))
+    offsets, extents, objectness, classes = recipes.split(graph, cells, [2, 2, 1, class_num], 3)
+    confidence = graph.unary("sigmoid", objectness)
+    if iou_aware:
+        overlap = graph.unary("sigmoid", graph.reshape(overlap, confidence.shape))
+        confidence = graph.binary("power", confidence, 1 - iou_aware_factor)
+        confidence = graph.multiply(confidence, graph.binary("power", overlap, iou_aware_factor))
+
+    graph.reserve(64 * height * width)
+    grid, grid_size = np.indices((height, width))[::-1].reshape(2, -1).T, np.array([width, height])
+    shifted = graph.add(graph.multiply(graph.unary("sigmoid", offsets), scale_x_y), grid - (scale_x_y - 1) / 2)
+    centers = graph.divide(shifted, grid_size)
+    halves = graph.multiply(
+        graph.unary("exp", extents), np.reshape(anchors, (-1, 1, 2)) / (2 * downsample_ratio * grid_size)
+    )
+    image = graph.reshape(graph.cast(graph.slice(img_size, {1: slice(None, None, -1)}), x.dtype), (batch, 1, 1, 2))
+    low, high = (graph.multiply(graph.binary(kind, centers, halves), image) for kind in ("subtract", "add"))
+    if clip_bbox:
+        low, high = graph.maximum(low, 0), graph.minimum(high, graph.subtract(image, 1))
+    dropped = graph.less(confidence, conf_thresh)
+    boxes, scores = graph.concat([low, high], 3), graph.multiply(graph.unary("sigmoid", classes), confidence)
+    boxes, scores = (graph.select(dropped, 0, each) for each in (boxes, scores))
+    return graph.reshape(boxes, (batch, -1, 4)), graph.reshape(scores, (batch, -1, class_num))
+
+
+@converts("deformable_conv")
+def deformable_conv(
+    graph: Builder,
+    x: Value,
+    offset: Value,
+    filter: Value,
+    mask: Value | None = None,
+    *,
+    strides: Ints,
+    paddings: Ints,
+    dilations: Ints,
+    deformable_groups: int = 1,
+    groups: int = 1,
+) -> Value:
+    """Samples every tap of every window, then mixes the taps with a pointwise convolution."""
+    (batch, channels, *sizes), (_, _, height, width), window = x.shape, offset.shape, filter.shape[2:]
+    require(len(sizes) == len(window) == 2, f"weights of {filter} do not fit an input of {x}")
+    taps, planes = window[0] * window[1], batch * deformable_groups
+    graph.reserve(64 * taps * height * width)
+    within = np.indices(window).reshape(2, -1).T * dilations
+    corners = np.indices((height, width)).reshape(2, -1).T * strides - paddings
+    shifts = graph.transpose(graph.reshape(offset, (planes, taps, 2, height * width)), (0, 1, 3, 2))
+    positions = graph.add(shifts, within[:, None] + corners + 0.5)
+    grid = graph.slice(graph.subtract(graph.multiply(positions, 2 / np.array(sizes)), 1), {3: slice(None, None, -1)})
+    samples = recipes.grid_sample(graph, graph.reshape(x, (planes, -1, *sizes)), grid, "linear", "zeros", False)
+    if mask:
+        samples = graph.multiply(samples, graph.reshape(mask, (planes, 1, taps, height * width)))
+    columns = graph.reshape(samples, (batch, channels * taps, height, width))
+    return recipes.conv(graph, columns, graph.reshape(filter, (filter.shape[0], -1, 1, 1)), groups=groups)

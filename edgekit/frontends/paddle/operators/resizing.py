@@ -1,0 +1,72 @@
+"""Interpolation."""
+
+from typing import Literal
+
+import numpy as np
+
+from edgekit.frontends import recipes
+from edgekit.frontends.paddle.operators.layout import spatial_axes
+from edgekit.frontends.paddle.table import Floats, Ints, converts
+from edgekit.ir import Builder, Value
+from edgekit.ir.operators.base import require
+
+MODES: dict[str, Literal["nearest", "linear", "cubic"]] = {
+    "nearest": "nearest", "linear": "linear", "bilinear": "linear", "trilinear": "linear", "bicubic": "cubic",
+}  # fmt: skip
+
+
+@converts("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
+@converts("legacy_nearest_interp", "legacy_bilinear_interp", step_from_scale=False)
+def interpolate(
+    graph: Builder,
+    x: Value,
+    out_size: Ints | None = None,
+    size_tensor: Ints | None = None,
+    scale_tensor: Floats | None = None,
+    *,
+    interp_method: str,
+    data_format: str = "NCHW",
+    out_d: int = 0,
+    out_h: int = 0,
+    out_w: int = 0,
+    scale: Floats | None = None,
+    align_corners: bool = True,
+    align_mode: int = 1,
+    step_from_scale: bool = True,
+) -> Value:
+    """The positions are computed in float32 and in Paddle's order, since that decides the nearest element."""
+    axes, mode = spatial_axes(x, data_format), MODES[interp_method]
+    sizes = [x.shape[axis] for axis in axes]
+    factors = [] if size_tensor else [np.float32(each) for each in scale_tensor or scale or () if each > 0]
+    factors *= len(axes) if len(factors) == 1 else 1
+    scaled = [int(size * factor) for size, factor in zip(sizes, factors, strict=False)]
+    extents = size_tensor or out_size or scaled or [out_d, out_h, out_w][-len(axes) :]
+    require(len(extents) == len(axes) and min(extents) > 0, f"it cannot resize {x} to {extents}")
+    if extents == sizes:
+        return x
+    positions = {}
+    for index, (axis, size, extent) in enumerate(zip(axes, sizes, extents, strict=True)):
+        if align_corners:
+            step = np.float32(size - 1) / max(extent - 1, 1)
+        else:
+            step = 1 / factors[index] if factors and step_from_scale else np.float32(size) / extent
+        graph.reserve(64 * extent)
+        outputs = np.arange(extent, dtype=np.float32)
+        centered = not align_corners and (mode == "cubic" or (mode == "linear" and align_mode == 0))
+        positions[axis] = step * (outputs + 0.5) - 0.5 if centered else step * outputs
+    return recipes.sample(
+        graph, x, positions, recipes.Sampling(mode, "round_prefer_ceil" if align_corners else "floor")
+    )
+
+
+@converts("grid_sample")
+def grid_sample(
+    graph: Builder,
+    x: Value,
+    grid: Value,
+    *,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Value:
+    return recipes.grid_sample(graph, x, grid, MODES[mode], padding_mode, align_corners)

@@ -1,0 +1,109 @@
+"""The converters of Paddle's operators, and how they are called.
+
+A converter is `function(graph, *operands, **attributes)`, with Paddle 3's order and names. What is an operand in one
+version of Paddle is an attribute in another, so the parameter's annotation says how it arrives: `Value` and `Values`
+as tensors, `Number` as a tensor unless it is constant, and anything else as Python values, which must be constant.
+A converter returns one result or a tuple of them, and a result may be a list of tensors.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from types import NoneType
+from typing import Any, get_args
+
+from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.frontends.paddle.program import numpy_type
+from edgekit.frontends.registry import Converter, Registry
+from edgekit.ir import Builder, DType, Value, limits
+from edgekit.ir.operators.base import require
+
+CONVERTERS = Registry()
+converts = CONVERTERS.converts
+
+Values = list[Value]
+Ints = list[int]
+Floats = list[float]
+Number = Value | float
+
+NO_TYPE = (-1, "undefined", "Undefined(ALL_DTYPE)")
+
+
+def call(
+    converter: Converter, graph: Builder, operands: Mapping[int | str, Values], attributes: Mapping[str, Any]
+) -> tuple[Value | Values, ...]:
+    parameters, positional = _parameters(converter), [each.name for each in converter.inputs]
+    given = converter.wanted(attributes)
+    for key, values in operands.items():
+        name = positional[key] if isinstance(key, int) and key < len(positional) else key
+        if name not in parameters:
+            raise UnsupportedModelError(f"its operand {name!r} is not supported")
+        given[str(name)] = values
+    arguments = {name: _argument(name, parameters[name].annotation, value) for name, value in given.items()}
+    for name, parameter in parameters.items():
+        require(name in arguments or parameter.default is not parameter.empty, f"its {name!r} is missing")
+    try:
+        results = converter.function(graph, **arguments)
+    except (ArithmeticError, LookupError, ValueError) as error:  # a converter is written for a valid operation
+        raise ModelError(f"its operands or attributes are not valid ({error})") from error
+    return results if isinstance(results, tuple) else (results,)
+
+
+@cache
+def _parameters(converter: Converter) -> dict[str, inspect.Parameter]:
+    return dict(list(inspect.signature(converter.function).parameters.items())[1:])
+
+
+def _argument(name: str, annotation: Any, given: Any) -> Any:
+    if NoneType in get_args(annotation):
+        if annotation == DType | None and given in NO_TYPE:
+            return None
+        annotation = Number if annotation == Number | None else get_args(annotation)[0]
+    try:
+        return READERS[annotation](given)
+    except UnsupportedModelError as error:
+        raise UnsupportedModelError(f"its {name!r}: {error}") from None
+    except (ArithmeticError, TypeError, ValueError):
+        raise ModelError(f"its {name!r} is not of the kind that the operator takes") from None
+
+
+def _tensors(given: Any) -> Values:
+    if not isinstance(given, list) or not given or not all(isinstance(each, Value) for each in given):
+        raise TypeError
+    return given
+
+
+def _numbers(given: Any) -> Floats:
+    """The elements of an attribute, of a constant tensor or of a list of those. Integers stay integers."""
+    if isinstance(given, list):
+        return [number for each in given for number in _numbers(each)]
+    if isinstance(given, Value):
+        if given.data is None or given.size > limits.MAX_NODES:
+            raise UnsupportedModelError("it depends on the data, and must be known at conversion")
+        return list(given.data.ravel().tolist())
+    return [given + 0]
+
+
+def _only(items: list[Any]) -> Any:
+    (item,) = items
+    return item
+
+
+def _number_or_tensor(given: Any) -> Number:
+    item = _only(given) if isinstance(given, list) else given
+    is_tensor = isinstance(item, Value) and (item.data is None or item.size != 1)
+    return item if is_tensor else _only(_numbers(item))  # type: ignore[no-any-return]
+
+
+READERS: dict[Any, Callable[[Any], Any]] = {
+    Value: lambda given: _only(_tensors(given)),
+    Values: _tensors,
+    Number: _number_or_tensor,
+    Floats: _numbers,
+    Ints: lambda given: list(map(int, _numbers(given))),
+    float: lambda given: float(_only(_numbers(given))),
+    int: lambda given: int(_only(_numbers(given))),
+    bool: lambda given: bool(_only(_numbers(given))),
+    str: str,
+    DType: numpy_type,
+}

@@ -1,0 +1,91 @@
+"""Finds and reads a program's weights: all in one file, in the order of their names, or each in a file of its own.
+
+A tensor is a uint32 version; a uint64 count of offset tables, each a uint64 size and its bytes; a uint32 version; an
+int32 size and a Tensor message; then its elements. Nothing in the file names it.
+"""
+
+import math
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from edgekit.errors import ModelError
+from edgekit.frontends.paddle import messages
+from edgekit.frontends.paddle.program import Program, numpy_type
+from edgekit.ir import Array
+from edgekit.ir.operators.base import require
+from edgekit.ir.values import format_shape
+
+OLD_NAMES = ("__params__", "params")
+PICKLE = b"\x80"
+LFS_POINTER = b"version https://git-lfs"
+
+
+def find_files(program_file: Path, program: Program) -> list[Path]:
+    if not program.weights:
+        return []
+    folder, expected = program_file.parent, program_file.with_suffix(".pdiparams")
+    present = {file.name for file in folder.iterdir() if file.is_file()}
+    for name in (expected.name, *OLD_NAMES):
+        if name in present:
+            return [folder / name]
+    if missing := sorted(set(program.weights) - present):
+        if len(missing) < len(program.weights):
+            raise ModelError(f"{len(missing)} of the weight files of {program_file} are missing, such as {missing[0]}")
+        others = sorted(name for name in present if name.endswith(".pdiparams"))
+        remedy = f"If {others[0]} belongs to it, rename that" if others else "Put it beside the program"
+        raise ModelError(f"the weights of {program_file} are missing: there is no {expected.name}. {remedy}")
+    return [folder / name for name in sorted(program.weights)]
+
+
+def read(program_file: Path, program: Program) -> dict[str, Array]:
+    files, names = find_files(program_file, program), sorted(program.weights)
+    weights: dict[str, Array] = {}
+    for file, held in zip(files, [names] if len(files) == 1 else [[name] for name in names], strict=True):
+        try:
+            weights |= _tensors(file.read_bytes(), held, program)
+        except ModelError as error:
+            remedy = "Use the two files of one export"
+            raise type(error)(f"{file} does not hold the weights of {program_file.name}: {error}. {remedy}") from error
+    return weights
+
+
+def _tensors(data: bytes, names: list[str], program: Program) -> dict[str, Array]:
+    require(not data.startswith(PICKLE), "it is a pickled training checkpoint, which edgekit never unpickles")
+    require(not data.startswith(LFS_POINTER), "it is a Git LFS pointer, which `git lfs pull` replaces with the file")
+    stream, tensors = _Stream(data), {}
+    for name in names:
+        require(stream.left, f"it has {len(tensors)} tensors where the program needs {len(names)}")
+        array, declared = stream.tensor(), program.types[name]
+        fits = array.dtype == declared.dtype and (array.shape == declared.shape or min((0, *declared.shape)) < 0)
+        found, wanted = (f"{each.dtype} {format_shape(each.shape)}" for each in (array, declared))
+        require(fits or array.size == math.prod(declared.shape) == 1, f"{name!r} is {found} in it, not {wanted}")
+        tensors[name] = array
+    require(not stream.left, f"it has more than the program's {len(names)} tensors")
+    return tensors
+
+
+class _Stream:
+    def __init__(self, data: bytes) -> None:
+        self.left = memoryview(data)
+
+    def tensor(self) -> Array:
+        require(self._number("<I") == 0, "it is not a file of Paddle tensors")
+        for _ in range(self._number("<Q")):
+            self._take(self._number("<Q"))
+        require(self._number("<I") == 0, "it is not a file of Paddle tensors")
+        described = messages.decode("Tensor", bytes(self._take(self._number("<I"))))
+        dtype, shape = numpy_type(described.data_type), tuple(described.dims)
+        require(len(shape) <= 32 and all(0 <= size < 2**31 for size in shape), "it is damaged")
+        elements = np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype)
+        require(math.prod(filter(None, shape)) < 2**48, "it is damaged")
+        return np.require(elements.reshape(shape), requirements="A")
+
+    def _number(self, layout: str) -> int:
+        return int(struct.unpack(layout, self._take(struct.calcsize(layout)))[0])
+
+    def _take(self, size_bytes: int) -> memoryview:
+        require(size_bytes <= len(self.left), "it is cut short")
+        taken, self.left = self.left[:size_bytes], self.left[size_bytes:]
+        return taken
