@@ -1,7 +1,6 @@
 """What a device says of itself."""
 
 import hashlib
-import json
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,6 +37,6 @@ class DeviceDescription:
 
     @property
     def key(self) -> str:
-        """Equal for devices that can share kernel binaries and tuning results."""
+        """Equal for devices that can share kernel binaries and tuning results. The runner computes it too."""
         identity = [self.name, self.device_version, self.driver_version, self.platform_version]
-        return hashlib.sha256(json.dumps([*identity, self.pointer_bits, self.build_fingerprint]).encode()).hexdigest()
+        return hashlib.sha256("\0".join([*identity, str(self.pointer_bits), self.build_fingerprint]).encode()).hexdigest()

@@ -55,7 +55,7 @@ class Recurrent(Operator):
     the last cell state. With `reverse` each sequence runs from its own last step. A length of 0 keeps the first state.
 
     `activations` (1, 2 or 3, as ONNX's f, g, h) are "relu", "identity" or float Unary kinds. `clip` bounds what goes
-    into f and g; 0 means no bound.
+    into f and g, and `cell_clip` an LSTM's new cell state; 0 means no bound.
     """
 
     cell: Literal["rnn", "gru", "lstm"]
@@ -63,6 +63,7 @@ class Recurrent(Operator):
     reverse: bool = False
     clip: float = 0.0
     linear_before_reset: bool = False
+    cell_clip: float = 0.0
 
     def infer(self, inputs: Sequence[Value]) -> list[TensorType]:
         projected, weights, hidden, lengths, *rest = inputs
