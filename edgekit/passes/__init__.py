@@ -14,6 +14,7 @@ from edgekit.passes.identities import apply_identities
 from edgekit.passes.layout import cancel_transposes
 from edgekit.passes.normalization import recognize_normalizations
 from edgekit.passes.pads import fold_pads
+from edgekit.passes.reshapes import sink_reshapes
 from edgekit.passes.softmax import recognize_softmax
 from edgekit.passes.subexpressions import share_subexpressions
 from edgekit.passes.views import merge_views, reshape_trivial_views
@@ -33,6 +34,7 @@ PASSES: tuple[Callable[[Graph], Graph], ...] = (
     cancel_transposes,
     cancel_transposes,  # again for the regions that lie behind a reshape
     fold_flatten_order,
+    sink_reshapes,
     fold_pads,
     reduce_global_pools,
     fold_affine,

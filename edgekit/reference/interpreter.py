@@ -69,7 +69,7 @@ class Interpreter:
                 if not readers[value]:
                     known.pop(value, None)
         self._state = {state.current: contents(state.following, known).copy() for state in graph.states}
-        return {port.name: _output(port, known) for port in graph.outputs}
+        return {port.name: port_output(port, known) for port in graph.outputs}
 
     def _arguments(self, inputs: Mapping[str, Array]) -> dict[Value, Array]:
         arguments = {}
@@ -85,7 +85,8 @@ class Interpreter:
         return arguments
 
 
-def _output(port: Port, known: Mapping[Value, Array]) -> Array:
+def port_output(port: Port, known: Mapping[Value, Array]) -> Array:
+    """A copy of an output as callers get it: trimmed, and in the source model's type."""
     array = contents(port.value, known)
     if port.trim:
         array = array[(*[slice(None)] * port.trim.axis, slice(int(contents(port.trim.count, known))))]

@@ -59,9 +59,12 @@ def recurrent(
     return (history, *states)
 
 
+def _clipped(x: Array, bound: float) -> Array:
+    return np.clip(x, -bound, bound) if bound else x
+
+
 def _gate(operator: op.Recurrent, which: int, x: Array) -> Any:
-    bounded = np.clip(x, -operator.clip, operator.clip) if operator.clip else x
-    return ACTIVATIONS[operator.activations[which]](bounded)
+    return ACTIVATIONS[operator.activations[which]](_clipped(x, operator.clip))
 
 
 def _rnn_step(operator: op.Recurrent, x: Array, weights: Array, hidden: Array) -> list[Array]:
@@ -85,6 +88,7 @@ def _lstm_step(
     admit_peephole, emit_peephole, keep_peephole = np.split(peepholes, 3)
     admitted = _gate(operator, 0, admit + admit_peephole * cell) * _gate(operator, 1, candidate)
     cell = _gate(operator, 0, keep + keep_peephole * cell) * cell + admitted
+    cell = _clipped(cell, operator.cell_clip)
     return [_gate(operator, 0, emit + emit_peephole * cell) * ACTIVATIONS[operator.activations[2]](cell), cell]
 
 

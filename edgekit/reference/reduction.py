@@ -76,8 +76,8 @@ def cumulative(operator: op.Cumulative, x: Array) -> Array:
 def softmax(operator: op.Softmax, x: Array) -> Any:
     shifted = x - x.max(operator.axis, keepdims=True, initial=-np.inf)
     powers = np.exp(shifted)
-    total = powers.sum(operator.axis, np.float64, keepdims=True).astype(x.dtype)
-    return shifted - np.log(total) if operator.log else powers / total
+    total = powers.sum(operator.axis, np.float64, keepdims=True)
+    return shifted - np.log(total) if operator.log else powers / total.astype(x.dtype)
 
 
 @defines(op.Normalize)
