@@ -1,0 +1,82 @@
+{# How kernels reach tensors. These macros are in every template's scope.
+
+   An operand (edgekit/compiler/kernel.py) hides the storage, the stored type, the strides and any dequantisation.
+   A cursor is a position in it: a pointer into a buffer, the coordinates of a texel, or, where an image must be read
+   element by element, an element's index. `left` is how many elements remain along the vector axis. #}
+
+{% macro cursor(x) -%}
+{{ {"texel": "int2", "elements": "int"}.get(x.mode, "__global const " ~ x.stored ~ " *") }}
+{%- endmacro %}
+
+{# What to add to a cursor to move along one axis. #}
+{% macro along(x, axis, amount) -%}
+{% set axis = axis % x.moves | length %}
+{% if amount | string == "0" or not x.moves[axis] %}
+{% elif axis == x.axis and x.mode == "texel" %} + (int2)(({{ amount }}) >> 2, 0)
+{%- elif axis == x.axis and x.unit %} + ({{ amount }})
+{%- elif x.mode == "texel" %} + (int2)({{ amount }}) * {{ x.name }}_stride{{ axis }}
+{%- else %} + ({{ amount }}) * {{ x.name }}_stride{{ axis }}
+{%- endif %}
+{%- endmacro %}
+
+{# The cursor at the given coordinates. Those left off the end are 0. #}
+{% macro at(x, coordinates) -%}
+{{ {"texel": "(int2)(0)", "elements": "0"}.get(x.mode, x.name) }}
+{%- if x.has_offset %} + {{ x.name }}_offset{% endif %}
+{%- for coordinate in coordinates %}{{ along(x, loop.index0, coordinate) }}{% endfor %}
+{%- endmacro %}
+
+{% macro _fetch(x, position, left) -%}
+{% set suffix = vector(x.stored, x.width) %}
+{% if x.mode == "texel" %}read_imagef({{ x.name }}, ZERO_OUTSIDE, {{ position }})
+{%- elif x.mode == "elements" %}load_{{ vector("image", x.width) }}({{ x.name }}, {{ x.name }}_row, {{ position }}, {{ x.name }}_stride{{ x.axis }}, {{ left }})
+{%- elif x.mode == "splat" %}({{ vector(x.raw, x.width) }})(load_{{ x.stored }}({{ position }}))
+{%- elif x.mode == "tail" %}load_tail_{{ suffix }}({{ position }}, {{ left }})
+{%- elif x.mode == "lanes" %}load_lanes_{{ suffix }}({{ position }}, {{ x.name }}_stride{{ x.axis }}, {{ left }})
+{%- elif x.mode == "unaligned" %}load_unaligned_{{ suffix }}({{ position }})
+{%- else %}load_{{ suffix }}({{ position }})
+{%- endif %}
+{%- endmacro %}
+
+{% macro load(x, position, left=1) -%}
+{% set raw = _fetch(x, position, left) %}
+{% set shifted = "(%s - (%s)(%s_zero_point))" % (raw, vector(x.raw, x.width), x.name) if x.has_zero_point else raw %}
+{% set typed = convert(shifted, x.raw, x.type, x.width) %}
+{{ "(%s * (%s)(%s_scale))" % (typed, vector(x.type, x.width), x.name) if x.has_scale else typed }}
+{%- endmacro %}
+
+{% macro read(x, coordinates, left=1) -%}
+{{ load(x, at(x, coordinates), left) }}
+{%- endmacro %}
+
+{# For half arithmetic: four halves as they are stored. #}
+{% macro load_half(x, position) -%}
+{% if x.mode == "texel" %}read_imageh({{ x.name }}, ZERO_OUTSIDE, {{ position }})
+{%- else %}(*(__global const half4 *)({{ position }}))
+{%- endif %}
+{%- endmacro %}
+
+{% macro write(y, coordinates, value, left=1) -%}
+{% set T = vector(y.raw, y.width) %}
+{% set value = "first_lanes_%s(%s, %s, (%s)(0))" % (T, value, left, T) if y.clears_padding else value %}
+{% set suffix, position = vector(y.stored, y.width), at(y, coordinates) %}
+{% if y.mode == "texel" %}write_imagef({{ y.name }}, {{ position }}, {{ "round_to_half_float4(%s)" % value if y.stored == "half" else value }})
+{%- elif y.mode == "tail" %}store_tail_{{ suffix }}({{ position }}, {{ left }}, {{ value }})
+{%- elif y.mode == "lanes" %}store_lanes_{{ suffix }}({{ position }}, {{ y.name }}_stride{{ y.axis }}, {{ left }}, {{ value }})
+{%- elif y.mode == "unaligned" %}store_unaligned_{{ suffix }}({{ position }}, {{ value }})
+{%- else %}store_{{ suffix }}({{ position }}, {{ value }})
+{%- endif %}
+{%- endmacro %}
+
+{% macro convert(value, source, destination, width) -%}
+{{ value if source == destination else "convert_%s(%s)" % (vector(destination, width), value) }}
+{%- endmacro %}
+
+{# Declares the coordinates of a row-major position. #}
+{% macro unravel(position, coordinates, extents) -%}
+{% for coordinate in coordinates %}
+const int {{ coordinate }} = {{ position }}
+{%- for extent in extents[loop.index : coordinates | length] | reverse %} / {{ extent }}{% endfor %}
+{{- "" if loop.first else " % " ~ extents[loop.index0] }};{{ "" if loop.last else " " }}
+{%- endfor %}
+{%- endmacro %}

@@ -1,0 +1,106 @@
+{# Elementwise functions of floats. Those that networks spend time in are plain arithmetic here, so that they cost
+   the same few instructions and give the same results on every driver. #}
+{% set n = width if width > 1 else "" %}
+{% macro polynomial(x, coefficients) -%}
+{% if coefficients | length == 1 %}(T)({{ coefficients[0] }}f)
+{%- else %}MULTIPLY_ADD({{ polynomial(x, coefficients[1:]) }}, {{ x }}, (T)({{ coefficients[0] }}f))
+{%- endif %}
+{%- endmacro %}
+INLINE T FUNCTION(add)(T a, T b) { return a + b; }
+INLINE T FUNCTION(subtract)(T a, T b) { return a - b; }
+INLINE T FUNCTION(multiply)(T a, T b) { return a * b; }
+INLINE T FUNCTION(divide)(T a, T b) { return a / b; }
+INLINE T FUNCTION(negate)(T x) { return -x; }
+INLINE T FUNCTION(abs)(T x) { return JOIN(as_, T)(JOIN(as_, INT)(x) & (INT)(0x7fffffff)); }
+INLINE T FUNCTION(signed_like)(T magnitude, T x) {
+  return JOIN(as_, T)(JOIN(as_, BITS)(magnitude) | (JOIN(as_, BITS)(x) & (BITS)(0x80000000u)));
+}
+INLINE INT FUNCTION(is_nan)(T x) { return FUNCTION(truth)(x != x); }
+INLINE INT FUNCTION(is_inf)(T x) { return FUNCTION(truth)(FUNCTION(abs)(x) == (T)(INFINITY)); }
+
+/* Unlike fmax and fmin these pass NaN on. A bound is known to be a number. */
+INLINE T FUNCTION(at_least)(T x, T bound) { return x < bound ? bound : x; }
+INLINE T FUNCTION(at_most)(T x, T bound) { return x > bound ? bound : x; }
+INLINE T FUNCTION(maximum)(T a, T b) { return (a < b) | (b != b) ? b : a; }
+INLINE T FUNCTION(minimum)(T a, T b) { return (a > b) | (b != b) ? b : a; }
+INLINE T FUNCTION(clip)(T x, T low, T high) { return FUNCTION(at_most)(FUNCTION(at_least)(x, low), high); }
+INLINE T FUNCTION(bound)(T x, T low, T high) { return x == x ? FUNCTION(clip)(x, low, high) : (T)(0.0f); }
+
+{% for builtin in "log sqrt floor ceil sin cos tan asin acos atan sinh cosh asinh acosh atanh".split() %}
+INLINE T FUNCTION({{ builtin }})(T x) { return {{ builtin }}(x); }
+{% endfor %}
+INLINE T FUNCTION(atan2)(T a, T b) { return atan2(a, b); }
+INLINE T FUNCTION(power)(T a, T b) { return pow(a, b); }
+INLINE T FUNCTION(floor_divide)(T a, T b) { return floor(a / b); }
+INLINE T FUNCTION(remainder)(T a, T b) { return fmod(a, b); }
+INLINE T FUNCTION(modulo)(T a, T b) {
+  const T rest = fmod(a, b);
+  return (rest != (T)(0.0f)) & ((rest < (T)(0.0f)) != (b < (T)(0.0f))) ? rest + b : rest;
+}
+INLINE T FUNCTION(round_even)(T x) { return rint(x); }
+INLINE T FUNCTION(round_away)(T x) { return trunc(x + FUNCTION(signed_like)((T)(0x1.fffffep-2f), x)); }
+
+/* To the nearest half, ties to even. Images get this too, since their own conversion may round toward zero. */
+INLINE T FUNCTION(round_to_half)(T x) {
+  const T size = FUNCTION(abs)(x);
+  const BITS bits = JOIN(as_, BITS)(size);
+  const T normal = JOIN(as_, T)((bits + (BITS)(0xfffu) + ((bits >> (BITS)(13)) & (BITS)(1u))) & (BITS)(0xffffe000u));
+  const T rounded = size < (T)(0x1p-14f) ? rint(size * (T)(0x1p24f)) * (T)(0x1p-24f) : normal;
+  return x == x ? FUNCTION(signed_like)(rounded > (T)(65504.0f) ? (T)(INFINITY) : rounded, x) : x;
+}
+
+{% if serial %}
+/* 2^n e^r. The factor 2^n is applied in two halves, which reaches both infinity and the denormals. */
+INLINE T FUNCTION(exp)(T x) {
+  const T inside = FUNCTION(clip)(x, (T)(-104.0f), (T)(89.0f));
+  const T shifted = MULTIPLY_ADD(inside, (T)(M_LOG2E_F), (T)(0x1.8p23f)), n = shifted - (T)(0x1.8p23f);
+  const T r = MULTIPLY_ADD(n, (T)(2.12194440e-4f), MULTIPLY_ADD(n, (T)(-0.693359375f), inside));
+  const T near = {{ polynomial("r", [1.0, 1.0, 0.499999934, 0.166665204, 0.0416683909, 0.00836874164, 0.00138145171]) }};
+  const BITS twice_biased = JOIN(as_, BITS)(shifted) - (BITS)(0x4b400000u - 254u), first = twice_biased >> (BITS)(1);
+  return near * JOIN(as_, T)(first << (BITS)(23)) * JOIN(as_, T)((twice_biased - first) << (BITS)(23));
+}
+{% else %}
+INLINE T FUNCTION(exp)(T x) { return exp(x); }
+{% endif %}
+/* e^x for x <= 0, flushed to zero where it would be denormal: arithmetic on those is very slow on some CPUs. */
+INLINE T FUNCTION(decay)(T x) { return x < (T)(-87.0f) ? (T)(0.0f) : FUNCTION(exp)(FUNCTION(at_least)(x, (T)(-87.0f))); }
+
+INLINE T FUNCTION(sigmoid)(T x) {
+  const T small = FUNCTION(decay)(-FUNCTION(abs)(x));
+  return (x < (T)(0.0f) ? small : (T)(1.0f)) / ((T)(1.0f) + small);
+}
+INLINE T FUNCTION(silu)(T x) { return x * FUNCTION(sigmoid)(x); }
+INLINE T FUNCTION(softplus)(T x) { return FUNCTION(at_least)(x, (T)(0.0f)) + log1p(FUNCTION(decay)(-FUNCTION(abs)(x))); }
+INLINE T FUNCTION(hard_swish)(T x) { return x * (FUNCTION(clip)(x + (T)(3.0f), (T)(0.0f), (T)(6.0f)) * (T)(1.0f / 6.0f)); }
+
+/* Not the built-in tanh, which gives NaN beyond about 88 on Mali. */
+INLINE T FUNCTION(tanh)(T x) {
+  const T size = FUNCTION(abs)(x), square = x * x, small = FUNCTION(decay)((T)(-2.0f) * size);
+  const T near_zero = x * {{ polynomial("square", [1.0, -0.333332987, 0.133312134, -0.0535618393, 0.0187436897]) }};
+  return size < (T)(0.4f) ? near_zero : FUNCTION(signed_like)(((T)(1.0f) - small) / ((T)(1.0f) + small), x);
+}
+
+/* erfc(x) for x >= 0, as e^(-x^2) times a minimax polynomial in 1 / (1 + 0.4 x). */
+INLINE T FUNCTION(tail)(T x) {
+  const T t = (T)(1.0f) / MULTIPLY_ADD(x, (T)(0.4f), (T)(1.0f));
+  return FUNCTION(decay)(-x * x) * t * {{ polynomial("t", [0.225431732, 0.230085245, 0.174471919, 0.30625174, -0.19852805, 0.509735339, -0.300691436, 0.0532431404]) }};
+}
+INLINE T FUNCTION(erf)(T x) {
+  const T size = FUNCTION(abs)(x), square = x * x;
+  const T near_zero = x * {{ polynomial("square", [1.12837917, -0.376126086, 0.112828225, -0.0267571598, 0.00471793209]) }};
+  return size < (T)(0.5f) ? near_zero : FUNCTION(signed_like)((T)(1.0f) - FUNCTION(tail)(size), x);
+}
+INLINE T FUNCTION(gelu)(T x) {
+  const T below = (T)(0.5f) * FUNCTION(tail)(FUNCTION(abs)(x) * (T)(M_SQRT1_2_F));
+  return x * (x < (T)(0.0f) ? below : (T)(1.0f) - below);
+}
+INLINE T FUNCTION(gelu_tanh)(T x) {
+  return x * FUNCTION(sigmoid)(x * MULTIPLY_ADD(x * x, (T)(0.0713548163f), (T)(1.59576912f)));
+}
+
+INLINE INT FUNCTION(is_close)(T actual, T expected, T rtol, T atol, T nan_matches) {
+  const T size = FUNCTION(abs)(expected), allowed = rtol * size;
+  const MASK finite = (size < (T)(INFINITY)) & (FUNCTION(abs)(actual) < (T)(INFINITY));
+  const MASK both_nan = (actual != actual) & (expected != expected) & (nan_matches != (T)(0.0f));
+  return FUNCTION(truth)((actual == expected) | both_nan | (finite & (FUNCTION(abs)(actual - expected) <= atol + allowed)));
+}

@@ -1,0 +1,45 @@
+{# Loads and stores of `width` elements of type `stored`, widened to `type`. Lanes past `left` repeat the last one. #}
+{% set S, T = vector(stored, width), vector(type, width) %}
+{% set n = width if width > 1 else "" %}
+{% if stored == "image" %}
+INLINE {{ T }} load_{{ S }}(__read_only image2d_t image, int row, int index, int stride, int left) {
+  {% if width == 1 %}
+  const float4 texel = read_imagef(image, ZERO_OUTSIDE, (int2)(index % row >> 2, index / row));
+  return index & 2 ? (index & 1 ? texel.w : texel.z) : (index & 1 ? texel.y : texel.x);
+  {% else %}
+  return ({{ T }})({% for lane in range(width) %}load_image(image, row, index + min({{ lane }}, left - 1) * stride, 0, 1){{ "" if loop.last else ", " }}{% endfor %});
+  {% endif %}
+}
+{% else %}
+{% if stored == "half" %}
+INLINE {{ T }} load_{{ S }}(__global const half *p) { return vload{{ "a" if n }}_half{{ n }}(0, p); }
+INLINE void store_{{ S }}(__global half *p, {{ T }} x) { vstore{{ "a" if n }}_half{{ n }}(x, 0, p); }
+{% else %}
+INLINE {{ T }} load_{{ S }}(__global const {{ stored }} *p) { return {{ convert("*(__global const %s *)p" % S, stored, type, width) }}; }
+INLINE void store_{{ S }}(__global {{ stored }} *p, {{ T }} x) { *(__global {{ S }} *)p = {{ convert("x", type, stored, width) }}; }
+{% endif %}
+{% if width > 1 %}
+INLINE {{ T }} load_unaligned_{{ S }}(__global const {{ stored }} *p) {
+  return {{ "vload_half%d(0, p)" % n if stored == "half" else convert("vload%d(0, p)" % n, stored, type, width) }};
+}
+INLINE void store_unaligned_{{ S }}(__global {{ stored }} *p, {{ T }} x) {
+  {{ "vstore_half%d(x, 0, p)" % n if stored == "half" else "vstore%d(%s, 0, p)" % (n, convert("x", type, stored, width)) }};
+}
+INLINE {{ T }} load_lanes_{{ S }}(__global const {{ stored }} *p, int stride, int left) {
+  return ({{ T }})({% for lane in range(width) %}load_{{ stored }}(p + min({{ lane }}, left - 1) * stride){{ "" if loop.last else ", " }}{% endfor %});
+}
+INLINE void store_lanes_{{ S }}(__global {{ stored }} *p, int stride, int left, {{ T }} x) {
+  {% for lane in range(width) %}
+  if (left > {{ lane }}) store_{{ stored }}(p + {{ lane }} * stride, x.s{{ lane }});
+  {% endfor %}
+}
+INLINE {{ T }} load_tail_{{ S }}(__global const {{ stored }} *p, int left) {
+  if (left >= {{ width }}) return load_unaligned_{{ S }}(p);
+  return load_lanes_{{ S }}(p, 1, left);
+}
+INLINE void store_tail_{{ S }}(__global {{ stored }} *p, int left, {{ T }} x) {
+  if (left >= {{ width }}) store_unaligned_{{ S }}(p, x);
+  else store_lanes_{{ S }}(p, 1, left, x);
+}
+{% endif %}
+{% endif %}

@@ -1,0 +1,137 @@
+{# The register-blocked product that matmul.cl and conv.cl share.
+
+   A work-item holds `rows` by `vectors` accumulators. x is (batch axes, row axes, depth) and the output (batch axes,
+   row axes, columns). Constant weights lie in `panels`: (batch axes, block of columns, then taps, depth and the
+   block's columns in one run). Others are read where they are, as (batch axes, taps, depth, columns).
+
+   Dimension 0 is the block of columns, 1 a chunk of row tiles and 2 the batch. With `splits`, dimension 0 is instead a
+   share of the depth, summed through local memory, 1 the block, and 2 the batch and tile. #}
+{% from "common/kernel.cl" import emit with context %}
+{% set T = vector(accumulator, width) %}
+{% set b = names("b", batch_rank) %}
+
+{# Declares the coordinates r<row>_<axis> of the tile's rows, and the accumulators. Rows past the end repeat the last,
+   so that they need no check: they store the same values again. #}
+{% macro _start() %}
+      {% if row_rank == 1 %}
+      {% for row in range(rows) %}
+      const int r{{ row }}_0 = min(tile * {{ rows }} + {{ row }}, row_count - 1);
+      {% endfor %}
+      {% else %}
+      {{ unravel("tile * %d" % rows, names("r0_", row_rank), names("row_extent", row_rank)) }}
+      {% for row in range(1, rows) %}
+      const int carry{{ row }}_{{ row_rank }} = tile * {{ rows }} + {{ row }} < row_count;
+      {% for axis in range(row_rank) | reverse %}
+      {% set next = "r%d_%d + carry%d_%d" % (row - 1, axis, row, axis + 1) %}
+      const int carry{{ row }}_{{ axis }} = {{ next ~ " == row_extent%d" % axis if axis else 0 }}, r{{ row }}_{{ axis }} = carry{{ row }}_{{ axis }} ? 0 : {{ next }};
+      {% endfor %}
+      {% endfor %}
+      {% endif %}
+      {% for row in range(rows) %}
+      {{ T }} {% for v in range(vectors) %}sum{{ row }}_{{ v }} = ({{ T }})(0){{ ";" if loop.last else ", " }}{% endfor %}
+
+      {% endfor %}
+{% endmacro %}
+
+{% macro _weights(k, v) -%}
+{% if panels %}w{{ along(weights, -1, "(%s) * %d + %d" % (k, vectors * width, v * width)) }}
+{%- else %}w{{ along(weights, -2, k) }}{{ along(weights, -1, "column%d" % v) }}
+{%- endif %}
+{%- endmacro %}
+
+{# Adds the products along the depth, from the cursors x0, x1... and w. x is read `x.width` deep at a time. #}
+{% macro accumulate() %}
+        {% if fixed_depth %}
+        #pragma unroll
+        {% elif serial and x.width == 1 %}
+        #pragma unroll 2
+        {% endif %}
+        for (int k = {{ "share * %d" % x.width if splits else 0 }}; k < {{ fixed_depth or "depth" }}; k += {{ "shares * " if splits }}{{ x.width }}) {
+          {% if half_math %}
+          {% for row in range(rows) %}
+          const half4 a{{ row }} = {{ load_half(x, "x%d" % row ~ along(x, -1, "k")) }};
+          {% endfor %}
+          {% for v in range(vectors) %}
+          {% for lane in range(4) %}
+          const half4 w{{ lane }}_{{ v }} = {{ load_half(weights, _weights("k + %d" % lane, v)) }};
+          {% endfor %}
+          {% for row in range(rows) %}
+          sum{{ row }}_{{ v }} += convert_float4({% for lane in range(4) %}(half4)(a{{ row }}.s{{ lane }}) * w{{ lane }}_{{ v }}{{ "" if loop.last else " + " }}{% endfor %});
+          {% endfor %}
+          {% endfor %}
+          {% else %}
+          {% for row in range(rows) if x.width > 1 %}
+          const {{ vector(accumulator, x.width) }} a{{ row }} = {{ load(x, "x%d" % row ~ along(x, -1, "k")) }};
+          {% endfor %}
+          {% for lane in range(x.width) %}
+          {% for v in range(vectors) %}
+          const {{ T }} w{{ lane }}_{{ v }} = {{ load(weights, _weights("k + %d" % lane, v), "column_count - column%d" % v) }};
+          {% endfor %}
+          {% for row in range(rows) %}
+          const {{ T }} a{{ row }}_{{ lane }} = ({{ T }})({{ "a%d.s%d" % (row, lane) if x.width > 1 else load(x, "x%d" % row ~ along(x, -1, "k")) }});
+          {% for v in range(vectors) %}
+          {% set operands = "a%d_%d, w%d_%d" % (row, lane, lane, v) %}
+          {% if accumulator == "float" %}
+          sum{{ row }}_{{ v }} = MULTIPLY_ADD({{ operands }}, sum{{ row }}_{{ v }});
+          {% else %}
+          sum{{ row }}_{{ v }} = add_{{ T }}(multiply_{{ T }}({{ operands }}), sum{{ row }}_{{ v }});
+          {% endif %}
+          {% endfor %}
+          {% endfor %}
+          {% endfor %}
+          {% endif %}
+        }
+{% endmacro %}
+
+{% macro _finish() %}
+      {% for v in range(vectors) %}
+      if ((block * {{ vectors }} + {{ v }}) * {{ width }} < column_count) {
+        {% for row in range(rows) %}
+        {{ emit(b + names("r%d_" % row, row_rank) + ["column%d" % v], convert("sum%d_%d" % (row, v), accumulator, emitter.takes, width)) }};
+        {% endfor %}
+      }
+      {% endfor %}
+{% endmacro %}
+
+{% macro _columns() %}
+    {{ unravel("batch", b, names("batch_extent", batch_rank)) }}
+    {% for v in range(vectors) %}
+    const int column{{ v }} = min(block * {{ vectors }} + {{ v }}, (column_count - 1) / {{ width }}) * {{ width }};
+    {% endfor %}
+    {{ cursor(weights) }} const first_weight = {{ at(weights, b + ["block"] if panels else b) }};
+{% endmacro %}
+
+{# The body sets up the cursors and calls `accumulate`, once or for each tap. #}
+{% macro each_tile() %}
+  {% if splits %}
+  __local {{ T }} shared[{{ rows * vectors }}][{{ splits }}];
+  if (get_group_id(0) > 0) return; /* an executor made the groups smaller */
+  const int share = get_local_id(0), shares = get_local_size(0), member = get_local_id(1) * shares + share;
+  const int block = min((int)get_global_id(1), count1 - 1);
+  const int batch = (int)get_global_id(2) / tile_count, tile = (int)get_global_id(2) % tile_count;
+{{ _columns() }}{{ _start() }}{{ caller() }}
+  {% for row in range(rows) %}{% for v in range(vectors) %}
+  shared[{{ row * vectors + v }}][member] = sum{{ row }}_{{ v }};
+  {% endfor %}{% endfor %}
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (share == 0 && (int)get_global_id(1) < count1) {
+    for (int other = 1; other < shares; other++) {
+      {% for row in range(rows) %}{% for v in range(vectors) %}
+      sum{{ row }}_{{ v }} = add_{{ T }}(sum{{ row }}_{{ v }}, shared[{{ row * vectors + v }}][member + other]);
+      {% endfor %}{% endfor %}
+    }
+{{ _finish() }}
+  }
+  {% else %}
+  EACH(batch, 2) EACH(chunk, 1) EACH(block, 0) {
+{{ _columns() }}
+    {% if serial %}
+    for (int tile = chunk * chunk_tiles, end = min(tile + chunk_tiles, tile_count); tile < end; tile++) {
+    {% else %}
+    const int tile = chunk; {
+    {% endif %}
+{{ _start() }}{{ caller() }}{{ _finish() }}
+    }
+  }
+  {% endif %}
+{% endmacro %}

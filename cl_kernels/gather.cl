@@ -1,0 +1,12 @@
+/* Gather and GatherElements. One vector a piece. x is laid over the output's axes and has one more, the last,
+ * along which the index moves. A vector shares one index. */
+{% from "common/kernel.cl" import kernel, emit, each_position with context %}
+{% set T = vector(x.type, width) %}
+{{ kernel() }} {
+{% call(i) each_position() %}
+      const {{ indices.type }} given = {{ read(indices, i) }}, index = given < 0 ? given + size : given;
+      {{ T }} value = ({{ T }})(0);
+      if (index >= 0 && index < size) value = {{ read(x, i + ["(int)index"], "left") }};
+      {{ emit(i, "value") }};
+{% endcall %}
+}

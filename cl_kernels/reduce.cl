@@ -1,0 +1,13 @@
+/* Sums, means, products, minima and maxima. The work split is in common/lines.cl. */
+{% from "common/kernel.cl" import kernel, emit with context %}
+{% from "common/lines.cl" import T, k, r, each_line, each_element, fold with context %}
+{{ kernel() }} {
+{% call each_line() %}
+{{ fold("total", function, "identity", "value") }}
+    {% if mean %}
+    total = divide_{{ T }}(total, ({{ T }})(({{ accumulator }})length));
+    {% endif %}
+    {% set result = convert("total.s0" if across and width > 1 else "total", accumulator, x.type, 1 if across else width) %}
+    if (member == 0) {{ emit(k + [0] * reduced, result) }};
+{% endcall %}
+}

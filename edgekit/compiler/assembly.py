@@ -1,0 +1,146 @@
+"""Gives lowered layers their memory objects and programs, and so makes the plan."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from edgekit.compiler import grid
+from edgekit.compiler.context import Context, Draft
+from edgekit.compiler.memory import Need, share
+from edgekit.compiler.source import Library
+from edgekit.compiler.tensors import TEXEL, Storage, Tensor, round_up
+from edgekit.errors import UnsupportedModelError
+from edgekit.ir import DType, Port, Value
+from edgekit.ir.values import FLOAT16
+from edgekit.plan import Binding, DeviceDescription, Dispatch, Image, Layer, Memory, Placement, Plan
+
+SMALLEST_BYTES = 16  # OpenCL has no empty buffers
+
+
+def _lives(drafts: Sequence[Draft]) -> dict[Storage, tuple[int, int]]:
+    """Each storage's first and last moment. A layer's inputs and outputs live through all of its dispatches."""
+    lives: dict[Storage, tuple[int, int]] = {}
+    moment = 0
+    for draft in drafts:
+        ends = [x.storage for x in (*draft.inputs.values(), *draft.outputs.values())]
+        for storages in [kernel.storages for kernel in draft.kernels] or [[]]:
+            for storage in (*ends, *storages):
+                lives[storage] = (lives.get(storage, (moment,))[0], moment)
+            moment += 1
+    return lives
+
+
+def _memory(storage: Storage, width_bytes: int, height: int) -> Memory:
+    if storage.row:
+        image = Image(width_bytes // (TEXEL * storage.dtype.itemsize), height, storage.dtype == FLOAT16)
+    else:
+        image, width_bytes = None, max(width_bytes, SMALLEST_BYTES)
+    if storage.data is None:
+        return Memory("scratch", width_bytes * height, image)
+    data = np.ascontiguousarray(storage.data).reshape(-1).view(np.uint8).data
+    contents = data if len(data) == width_bytes * height else bytes(data).ljust(width_bytes, b"\0")
+    return Memory("state" if storage.role == "state" else "constant", width_bytes * height, image, contents)
+
+
+def _allocate(
+    lives: dict[Storage, tuple[int, int]], device: DeviceDescription
+) -> tuple[list[Memory], dict[Storage, int]]:
+    memories: list[Memory] = []
+    numbers: dict[Storage, int] = {}
+    pools: defaultdict[DType | None, dict[Storage, Need]] = defaultdict(dict)
+    for storage, life in lives.items():
+        if storage.size_bytes > device.max_allocation_bytes:
+            raise UnsupportedModelError(
+                f"a tensor needs {storage.size_bytes} bytes, and {device.name} allocates at most "
+                f"{device.max_allocation_bytes} at once; use a smaller input shape or --precision fp16"
+            )
+        height = storage.size // storage.row if storage.row else 1
+        if storage.role == "shared":
+            width = storage.size_bytes // height if storage.row else round_up(storage.size_bytes, SMALLEST_BYTES)
+            pools[storage.dtype if storage.row else None][storage] = Need(width, height, *life)
+        else:
+            numbers[storage] = len(memories)
+            memories.append(_memory(storage, storage.size_bytes // height, height))
+    for needs in pools.values():
+        blocks, chosen = share(list(needs.values()), device.max_allocation_bytes)
+        numbers.update({storage: len(memories) + block for storage, block in zip(needs, chosen, strict=True)})
+        memories += [_memory(next(iter(needs)), block.width, block.height) for block in blocks]
+    return memories, numbers
+
+
+class _Assembly:
+    def __init__(self, context: Context, boundary: Sequence[Tensor], library: Library) -> None:
+        self.context = context
+        lives = {x.storage: (0, 0) for x in boundary} | _lives(context.drafts)
+        self.memories, self.numbers = _allocate(lives, context.description)
+        self.library = library
+        self.values = {value: index for index, value in enumerate(context.graph.values)}
+        self.nodes = {node: index for index, node in enumerate(context.graph.nodes)}
+
+    def placement(self, value: Value, x: Tensor) -> Placement:
+        number = self.numbers[x.storage]
+        image = self.memories[number].image
+
+        def spread(elements: int) -> int:
+            """A shared image can be wider than the tensor in it."""
+            return elements // x.storage.row * image.width * TEXEL + elements % x.storage.row if image else elements
+
+        strides = tuple(map(spread, x.strides))
+        return Placement(self.values[value], number, x.storage.dtype, x.shape, strides, spread(x.offset), x.padding)
+
+    def dispatches(self, draft: Draft) -> Iterator[Dispatch]:
+        wanted = draft.schedule.local_size if draft.schedule else None
+        for kernel in draft.kernels:
+            sizes = grid.lay_out(kernel, self.context.target, self.context.description, wanted)
+            values = (value for _, value in kernel.parameters.values())
+            arguments = tuple(self.numbers[value] if isinstance(value, Storage) else value for value in values)
+            yield Dispatch(*self.library.add(kernel), arguments, *sizes)
+
+    def layer(self, draft: Draft, start: int) -> Layer:
+        nodes = sorted({self.nodes[node] for node in draft.nodes})
+        ends = [*draft.inputs.values(), *draft.outputs.values()]
+        weights = {each for kernel in draft.kernels for each in kernel.storages if each.role == "constant"}
+        moved = sum(x.size * x.storage.dtype.itemsize for x in ends) + sum(each.size_bytes for each in weights)
+        return Layer(
+            start=start,
+            stop=start + len(draft.kernels),
+            nodes=tuple(nodes),
+            sources=tuple(dict.fromkeys(name for index in nodes for name in self.context.graph.nodes[index].sources)),
+            kernel=draft.label or (draft.kernels[-1].template if draft.kernels else "in_place"),
+            inputs=tuple(self.placement(*item) for item in draft.inputs.items()),
+            outputs=tuple(self.placement(*item) for item in draft.outputs.items()),
+            operations=draft.operations,
+            moved_bytes=moved if draft.kernels else 0,
+            half_math=any(kernel.structure.get("half_math") for kernel in draft.kernels),
+            task=draft.task,
+            schedule=draft.schedule,
+            alternatives=draft.alternatives,
+        )
+
+    def binding(self, port: Port, tensors: dict[Value, Tensor]) -> Binding:
+        count = (self.numbers[tensors[port.trim.count].storage], port.trim.axis) if port.trim else (None, 0)
+        memory = self.numbers[tensors[port.value].storage]
+        return Binding(port.name, port.value.dtype, port.value.shape, memory, port.source_dtype, *count)
+
+
+def assemble(context: Context, arguments: dict[Value, Tensor], library: Library) -> Plan:
+    """The plan's kernels go into the library; it has no programs yet."""
+    results = context.placer.results
+    assembly = _Assembly(context, [*arguments.values(), *results.values()], library)
+    dispatches: list[Dispatch] = []
+    layers: list[Layer] = []
+    for draft in context.drafts:
+        layers.append(assembly.layer(draft, len(dispatches)))
+        dispatches += assembly.dispatches(draft)
+    return Plan(
+        target=context.target.name,
+        precision=context.options.precision,
+        memories=tuple(assembly.memories),
+        programs=(),
+        dispatches=tuple(dispatches),
+        inputs=tuple(assembly.binding(port, arguments) for port in context.graph.inputs),
+        outputs=tuple(assembly.binding(port, results) for port in context.graph.outputs),
+        flush_interval=context.target.flush_interval,
+        layers=tuple(layers),
+    )

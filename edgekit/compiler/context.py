@@ -1,0 +1,165 @@
+"""The state of a lowering: where each value lies, and the layers so far."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from edgekit.compiler import grid
+from edgekit.compiler.epilogue import Epilogue, Outlet, build_outlet
+from edgekit.compiler.fusion import Group, dequantizes_uniformly
+from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.layout import Layout, Placer, apply_view
+from edgekit.compiler.options import CompileOptions
+from edgekit.compiler.space import map_kernel
+from edgekit.compiler.targets import Target
+from edgekit.compiler.tensors import Dequantization, Tensor
+from edgekit.ir import Array, DType, Graph, Node, Value
+from edgekit.ir import operators as op
+from edgekit.plan import DeviceDescription, Schedule
+
+
+@dataclass
+class Draft:
+    """A layer before it has memory objects."""
+
+    nodes: list[Node]
+    kernels: list[Kernel] = field(default_factory=list)
+    inputs: dict[Value, Tensor] = field(default_factory=dict)
+    outputs: dict[Value, Tensor] = field(default_factory=dict)
+    label: str = ""
+    operations: int = 0
+    task: str = ""
+    schedule: Schedule | None = None
+    alternatives: tuple[Schedule, ...] = ()
+
+
+class Context:
+    def __init__(self, graph: Graph, target: Target, description: DeviceDescription, options: CompileOptions) -> None:
+        self.graph, self.target, self.description, self.options = graph, target, description, options
+        self.placer = Placer(graph, target, description, options)
+        self.stored: dict[Value, Tensor] = {}
+        self.drafts: list[Draft] = []
+        self.draft = Draft([])
+
+    @contextmanager
+    def layer(self, nodes: Sequence[Node]) -> Iterator[Draft]:
+        """A layer that is opened inside another comes before it."""
+        outer, self.draft = self.draft, Draft(list(nodes))
+        yield self.draft
+        self.stored.update(self.draft.outputs)
+        self.drafts.append(self.draft)
+        self.draft = outer
+
+    def launch(self, kernel: Kernel) -> None:
+        if 0 not in kernel.counts:
+            self.draft.kernels.append(kernel)
+
+    def choose(self, task: object, schedules: Sequence[Schedule]) -> Schedule:
+        """The tuned schedule for the work that `task` describes, or else the first."""
+        draft, default = self.draft, schedules[0]
+        shapes = [(value.shape, self.placer.stored_dtype(value).name) for value in draft.nodes[0].inputs]
+        described = repr(
+            (self.target.name, self.options.precision == "fp16-math", draft.nodes[0].operator, shapes, task)
+        )
+        draft.task = hashlib.sha256(described.encode()).hexdigest()[:20]
+        others = [replace(default, local_size=group) for group in grid.other_groups(self.target, self.description)]
+        if self.description.max_image_width and not self.target.serial:
+            others.append(replace(default, storage="buffer" if self.target.images else "image"))
+        draft.alternatives = (*schedules, *others)
+        tuned = self.options.tuning.get(draft.task, default)
+        known = Schedule(tuned.variant, tuned.tile) in schedules
+        draft.schedule = tuned if known and grid.fits(tuned.local_size or (1, 1, 1), self.description) else default
+        return draft.schedule
+
+    def peek(self, value: Value) -> Tensor:
+        """Where a value lies, without making it an input of the current layer."""
+        return self._resolve(value)[0]
+
+    def read(self, value: Value) -> Tensor:
+        tensor, base, folded = self._resolve(value)
+        self.draft.nodes += folded
+        if base.data is None:
+            self.draft.inputs[base] = self.stored[base]
+        return tensor
+
+    def _resolve(self, value: Value) -> tuple[Tensor, Value, list[Node]]:
+        """The tensor, the stored value of which it is a view, and the nodes between the two."""
+        chain: list[Node] = []
+        while value not in self.stored and value.data is None:
+            chain.append(self.graph.producers[value])
+            value = chain[-1].inputs[0]
+        if value.data is not None and value not in self.stored:
+            self.stored[value] = Tensor.constant(value.data)
+        tensor, base = self.stored[value], value
+        folded: list[Node] = []
+        for node in reversed(chain):
+            if isinstance(node.operator, op.View):
+                if (view := apply_view(node.operator, tensor)) is None:
+                    base, folded = node.inputs[0], []
+                    view = apply_view(node.operator, self.rearrange(base, Layout.DENSE))
+                assert view is not None
+                tensor, folded = view, [*folded, node]
+            elif dequantizes_uniformly(node):
+                scale, zero_point = (np.asarray(each.data).flat[0] for each in node.inputs[1:])
+                affine = Dequantization(int(zero_point), float(scale), integer=not node.output.is_float)
+                tensor, folded = replace(tensor.broadcast(node.output.shape), dequantization=affine), [*folded, node]
+            else:
+                base, folded = node.output, []
+                with self.layer([node]):
+                    self.map(self.outlet(Group(None, [node]), Layout.DENSE))
+                tensor = self.stored[base]
+        return tensor, base, folded
+
+    def read_weights(self, value: Value) -> Tensor:
+        """As `read`, but a constant is stored in half where the precision asks for it."""
+        if value.data is None or self.placer.stored_dtype(value) == value.dtype:
+            return self.read(value)
+        return Tensor.constant(convert_weights(value.data, self.placer.stored_dtype(value)))
+
+    def rearrange(self, value: Value, layout: Layout) -> Tensor:
+        """Copies a value into another layout, in a layer of its own. Later readers use the copy."""
+        with self.layer([]) as draft:
+            source = self.read(value)
+            dtype = value.dtype if source.dequantization else source.storage.dtype
+            draft.outputs[value] = self.placer.fresh(dtype, value.shape, layout)
+            self.copy(source, draft.outputs[value], value.dtype)
+        return self.stored[value]
+
+    def write(self, value: Value, layout: Layout) -> Tensor:
+        storage = self.draft.schedule.storage if self.draft.schedule else None
+        self.draft.outputs[value] = self.placer.place(value, layout, None if storage is None else storage == "image")
+        return self.draft.outputs[value]
+
+    def outlet(self, group: Group, layout: Layout) -> Outlet:
+        return build_outlet(group, self.write(group.outputs[0], layout), self.read)
+
+    def suits_packing(self, group: Group, *inputs: Value) -> bool:
+        """Whether a kernel that works in any layout should write its result packed."""
+        (output,) = group.outputs
+        tensors = [self.peek(value) for value in (*inputs, *group.operands) if value.data is None]
+        follows = any(x.channels_last and x.rank == output.rank and x.shape[1] == output.shape[1] for x in tensors)
+        return output.rank >= 3 and (follows or self.placer.feeds_window(output))
+
+    def map(self, outlet: Outlet) -> None:
+        """Runs an epilogue by itself."""
+        kernel, outlet, _ = map_kernel("elementwise", outlet, [], self.target.lanes)
+        self.launch(kernel.emit(outlet))
+
+    def copy(self, source: Tensor, destination: Tensor, dtype: DType) -> None:
+        """Does nothing when the source was written straight into the destination."""
+        if source.storage is destination.storage and _positions(source) == _positions(destination):
+            return
+        epilogue = Epilogue(destination)
+        self.map(epilogue.finish(epilogue.operand(source, dtype)))
+
+
+def _positions(x: Tensor) -> list[int]:
+    return [x.offset, *(step for step, size in zip(x.strides, x.shape, strict=True) if size > 1)]
+
+
+def convert_weights(data: Array, dtype: DType) -> Array:
+    with np.errstate(over="ignore"):  # verification reports what does not fit in half
+        return data.astype(dtype, copy=False)

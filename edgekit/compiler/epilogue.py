@@ -1,0 +1,172 @@
+"""The elementwise work that a kernel does as it writes, as calls of the functions in `cl_kernels/common`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from edgekit.compiler.fusion import Group
+from edgekit.compiler.tensors import Tensor, uniform
+from edgekit.ir import DType, Node, Value
+from edgekit.ir import operators as op
+from edgekit.ir.operators.elementwise import COMPARISONS, FLOAT_TESTS
+from edgekit.ir.values import BOOL, FLOAT16
+
+_STORED = {"b1": "uchar", "i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
+_STORED |= {"i8": "long", "u8": "ulong", "f2": "half", "f4": "float"}
+SCALAR_TYPES = {"float": np.float32, "int": np.int32, "uint": np.uint32, "long": np.int64, "ulong": np.uint64}
+
+
+def stored_type(dtype: DType) -> str:
+    return _STORED[dtype.str[1:]]
+
+
+def compute_type(dtype: DType) -> str:
+    """Half is computed in float, and bool (as 0 or 1) and narrow integers in int."""
+    return "float" if dtype.kind == "f" else "int" if dtype.itemsize < 4 else stored_type(dtype)
+
+
+class Term(NamedTuple):
+    """A variable of the generated code."""
+
+    name: str
+    type: str
+
+
+class Step(NamedTuple):
+    """result = function_<family><width>(arguments)"""
+
+    result: Term
+    function: str
+    family: str
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """Where a kernel's results go, and what is done to them on the way."""
+
+    tensors: tuple[Tensor, ...]
+    """The output, then the operands that the steps name `operand1`..., all of one shape."""
+    scalars: tuple[np.generic, ...] = ()
+    """`scalar0`..."""
+    steps: tuple[Step, ...] = ()
+    result: str = "value"
+
+    @property
+    def output(self) -> Tensor:
+        return self.tensors[0]
+
+    def view(self, change: Callable[[Tensor], Tensor]) -> "Outlet":
+        return self.over([change(tensor) for tensor in self.tensors])
+
+    def over(self, tensors: Sequence[Tensor]) -> "Outlet":
+        return replace(self, tensors=tuple(tensors))
+
+    def scaled(self, factors: Tensor) -> "Outlet":
+        """With the kernel's float result multiplied before anything else."""
+        first = Step(Term("scaled", "float"), "multiply", "float", ("value", f"operand{len(self.tensors)}"))
+        rename = {"value": "scaled"}
+        rest = [
+            step._replace(arguments=tuple(rename.get(name, name) for name in step.arguments)) for step in self.steps
+        ]
+        tensors = (*self.tensors, factors.broadcast(self.output.shape))
+        return Outlet(tensors, self.scalars, (first, *rest), rename.get(self.result, self.result))
+
+
+class Epilogue:
+    """Collects the steps of an Outlet."""
+
+    def __init__(self, output: Tensor) -> None:
+        self._tensors = [output]
+        self._scalars: list[np.generic] = []
+        self._steps: list[Step] = []
+
+    def finish(self, result: Term) -> Outlet:
+        return Outlet(tuple(self._tensors), tuple(self._scalars), tuple(self._steps), result.name)
+
+    def taken(self, dtype: DType) -> Term:
+        """The kernel's own result."""
+        value = Term("value", compute_type(dtype))
+        return self.wrap(value, dtype) if dtype.kind in "iu" else value
+
+    def operand(self, tensor: Tensor, dtype: DType) -> Term:
+        self._tensors.append(tensor.broadcast(self._tensors[0].shape))
+        return Term(f"operand{len(self._tensors) - 1}", compute_type(dtype))
+
+    def scalar(self, number: float | np.generic, kind: str) -> Term:
+        self._scalars.append(SCALAR_TYPES[kind](number))
+        return Term(f"scalar{len(self._scalars) - 1}", kind)
+
+    def call(self, function: str, *arguments: Term, returns: str = "", family: str = "") -> Term:
+        family = family or arguments[-1].type
+        result = Term(f"step{len(self._steps)}", returns or family)
+        self._steps.append(Step(result, function, family, tuple(term.name for term in arguments)))
+        return result
+
+    def convert(self, x: Term, kind: str) -> Term:
+        return x if x.type == kind else self.call("convert", x, family=kind)
+
+    def wrap(self, x: Term, dtype: DType) -> Term:
+        """Cuts an integer down to the bits of its type."""
+        return self.convert(self.convert(x, stored_type(dtype)), compute_type(dtype))
+
+    def saturate(self, x: Term, dtype: DType) -> Term:
+        if dtype.itemsize >= 4:
+            return self.call("saturate", x, family=compute_type(dtype))
+        low, high = (self.scalar(bound, "float") for bound in (np.iinfo(dtype).min, np.iinfo(dtype).max))
+        return self.convert(self.call("bound", x, low, high), "int")
+
+    def cast(self, x: Term, dtype: DType) -> Term:
+        if dtype == BOOL:
+            return self.call("is_nonzero", x, returns="int")
+        if dtype.kind == "f":
+            x = self.convert(x, "float")
+            return self.call("round_to_half", x) if dtype == FLOAT16 else x
+        return self.saturate(x, dtype) if x.type == "float" else self.wrap(x, dtype)
+
+    def apply(self, node: Node, terms: Sequence[Term]) -> Term:
+        dtype = node.output.dtype
+        match node.operator:
+            case op.Cast():
+                return self.cast(terms[0], dtype)
+            case op.Select():
+                return self.call("choose", *terms)
+            case op.Quantize(rounding):
+                x, scale, zero_point = terms
+                steps = self.call(f"round_{rounding}", self.call("divide", x, scale))
+                return self.saturate(self.call("add", steps, self.convert(zero_point, "float")), dtype)
+            case op.Dequantize():
+                x, scale, zero_point = terms
+                return self.call("multiply", self.convert(self.call("subtract", x, zero_point), scale.type), scale)
+            case op.Unary("not") if dtype == BOOL:
+                return self.call("xor", terms[0], self.scalar(1, "int"))
+            case op.Unary(kind) | op.Binary(kind):
+                if kind in COMPARISONS | FLOAT_TESTS:
+                    return self.call(kind, *terms, returns="int")
+                result = self._arithmetic(kind, terms, uniform(node.inputs[-1].data))
+                return self.wrap(result, dtype) if dtype.kind in "iu" else result
+        raise AssertionError(node.operator)
+
+    def _arithmetic(self, kind: str, terms: Sequence[Term], last: np.generic | None) -> Term:
+        if terms[0].type == "float" and last is not None:
+            if kind in ("maximum", "minimum") and not np.isnan(last):
+                return self.call({"maximum": "at_least", "minimum": "at_most"}[kind], *terms)
+            if kind == "power" and last in (2, 3):
+                square = self.call("multiply", terms[0], terms[0])
+                return square if last == 2 else self.call("multiply", square, terms[0])
+        return self.call(kind, *terms)
+
+
+def build_outlet(group: Group, output: Tensor, read: Callable[[Value], Tensor]) -> Outlet:
+    epilogue = Epilogue(output)
+    terms: dict[Value, Term] = {}
+    if group.anchor:
+        terms[group.anchor.output] = epilogue.taken(group.anchor.output.dtype)
+    for value in group.operands:
+        number, kind = uniform(value.data), compute_type(value.dtype)
+        terms[value] = epilogue.operand(read(value), value.dtype) if number is None else epilogue.scalar(number, kind)
+    for node in group.epilogue:
+        terms[node.output] = epilogue.apply(node, [terms[value] for value in node.inputs])
+    return epilogue.finish(terms[group.outputs[0]])

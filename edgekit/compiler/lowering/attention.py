@@ -1,0 +1,92 @@
+"""Attention: fused, or as two products around a softmax. Either way the scores are float."""
+
+import math
+
+import numpy as np
+
+from edgekit.compiler.context import Context
+from edgekit.compiler.epilogue import Epilogue, Outlet
+from edgekit.compiler.fusion import Group
+from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.layout import Layout
+from edgekit.compiler.lowering.lines import line_kernel
+from edgekit.compiler.lowering.matmul import as_product
+from edgekit.compiler.lowering.product import describe_product, multiply
+from edgekit.compiler.lowering.registry import lowers
+from edgekit.compiler.lowering.tiles import tile_schedules
+from edgekit.compiler.tensors import Tensor, divide_up
+from edgekit.ir import Value
+from edgekit.ir import operators as op
+from edgekit.ir.values import FLOAT32
+from edgekit.plan import Schedule
+
+MAX_FUSED_DEPTH = 256  # the fused kernel holds a query and its result in private memory
+MIN_FUSED_QUERIES = 8
+
+
+@lowers(op.Attention)
+def attention(context: Context, group: Group, operator: op.Attention, *inputs: Value) -> None:
+    *batch, query_count, columns = group.outputs[0].shape
+    key_count, depth = inputs[1].shape[-2:]
+    shapes = [(query_count, depth), (key_count, depth), (key_count, columns), (query_count, key_count)]
+    tensors = [context.read(value).broadcast((*batch, *shape)) for value, shape in zip(inputs, shapes, strict=False)]
+    variants = ["fused", "products"] if query_count >= MIN_FUSED_QUERIES else ["products", "fused"]
+    fusable = depth > 0 and max(depth, columns) <= MAX_FUSED_DEPTH
+    variant = context.choose((), [Schedule(each) for each in variants if fusable or each != "fused"]).variant
+    context.draft.label = f"attention_{variant}"
+    (_fused if variant == "fused" else _products)(
+        context, operator.scale, context.outlet(group, Layout.DENSE), *tensors
+    )
+    context.draft.operations = 2 * math.prod(batch) * query_count * key_count * (depth + columns)
+
+
+def _fused(
+    context: Context,
+    scale: float,
+    outlet: Outlet,
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    mask: Tensor | None = None,
+) -> None:
+    serial = context.target.serial
+    *batch, query_count, depth = queries.shape
+    width, vectors, block = (context.target.lanes, 2, 128) if serial else (1, 1, 16)
+    kernel = Kernel("attention", width).number("scale", scale).bind("queries", queries, axis=-2)
+    for name, x in (("keys", keys), ("values", values)):
+        kernel.bind(name, x, width=4 if not serial and x.strides[-1] == 1 and x.shape[-1] % 4 == 0 else 1)
+    if mask:
+        kernel.bind("mask", mask, axis=-2)
+    kernel.define(batch_rank=len(batch), depth=depth, columns=values.shape[-1], vectors=vectors, block=block)
+    kernel.sizes(batch_extent=batch, query_count=query_count, key_count=keys.shape[-2])
+    context.launch(
+        kernel.over(divide_up(query_count, width * vectors), math.prod(batch)).emit(outlet, FLOAT32, axis=-2)
+    )
+
+
+def _products(
+    context: Context,
+    scale: float,
+    outlet: Outlet,
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    mask: Tensor | None = None,
+) -> None:
+    def product(a: Tensor, b: Tensor, into: Outlet) -> None:
+        x, weights = as_product(a, b)
+        if into.output.size:
+            multiply(context, tile_schedules(context.target, describe_product(x, weights))[0], x, weights, into)
+
+    last = queries.rank - 1
+    scores, shares = (Tensor.scratch(FLOAT32, (*queries.shape[:-1], keys.shape[-2])) for _ in range(2))
+    epilogue = Epilogue(scores)
+    score = epilogue.call("multiply", epilogue.taken(FLOAT32), epilogue.scalar(np.float32(scale), "float"))
+    if mask:
+        score = epilogue.call("add", score, epilogue.operand(mask, FLOAT32))
+    product(queries, keys.arrange([*range(last - 1), last, last - 1]), epilogue.finish(score))
+    softmax = line_kernel(
+        context, "softmax", scores, [last], Outlet((shares,)), FLOAT32, team=not context.target.serial
+    )
+    context.launch(softmax.define(log=False))
+    product(shares, values, outlet)

@@ -1,0 +1,144 @@
+"""Convolutions: picks the kernel family. A transposed one is an ordinary one for each phase of its stride."""
+
+import itertools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from edgekit.compiler.context import Context
+from edgekit.compiler.epilogue import Outlet
+from edgekit.compiler.fusion import Group
+from edgekit.compiler.layout import Layout, channels_last
+from edgekit.compiler.lowering.depthwise import depthwise, depthwise_schedules, is_depthwise
+from edgekit.compiler.lowering.product import FEW_CHANNELS, label, multiply, product_kernel, product_schedules
+from edgekit.compiler.lowering.registry import lowers
+from edgekit.compiler.lowering.weights import read_weights, zero_of
+from edgekit.compiler.lowering.window import Convolution
+from edgekit.compiler.lowering.winograd import rank_with_winograd, winograd
+from edgekit.compiler.tensors import Tensor, divide_up
+from edgekit.ir import Array, Shape, Value
+from edgekit.ir import operators as op
+from edgekit.plan import Schedule
+
+
+def _is_pointwise(conv: Convolution) -> bool:
+    return math.prod(conv.window) == 1 and not conv.padded
+
+
+def _groups_first(x: Tensor, groups: int) -> Tensor:
+    last = x.rank - 1
+    return x.split(last, groups).arrange([last, *range(last), last + 1])
+
+
+def _direct(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
+    x, outlet = _groups_first(conv.x, conv.groups), outlet.view(lambda each: _groups_first(each, conv.groups))
+    if _is_pointwise(conv):
+        for axis, (extent, stride, before) in enumerate(zip(conv.extents, conv.strides, conv.before, strict=True), 2):
+            x = x.slice(axis, -before, extent, stride)
+        multiply(
+            context, schedule, x, conv.weights.arrange([0, None, *range(1, conv.weights.rank)]), outlet, conv.dtype
+        )
+        return
+    kernel = product_kernel(context, "conv", schedule, x, conv.weights, outlet, conv.dtype, batch_rank=1)
+    kernel.define(padded=conv.padded).sizes(size=conv.sizes, inside=conv.inside, before=conv.before)
+    kernel.sizes(window=conv.window, stride=conv.strides, dilation=conv.dilations)
+    if conv.padded and not x.is_image:
+        reach = max(x.shape[-1] - 1, 0) * x.strides[-1] + context.target.lanes
+        kernel.bind("outside_zeros", Tensor.constant(np.full(reach, zero_of(x), x.storage.dtype)), width=1)
+    context.launch(kernel)
+
+
+def _schedule(context: Context, conv: Convolution, transformable: bool = True) -> Schedule:
+    if is_depthwise(conv):
+        schedules = depthwise_schedules(context.target, conv)
+    else:
+        schedules = product_schedules(context, conv.product, conv.x, conv.weights)
+        schedules = rank_with_winograd(context, conv, schedules) if transformable else schedules
+    schedule = context.choose((conv.weights.is_constant, conv.x.storage.dtype.name), schedules)
+    template = "depthwise" if is_depthwise(conv) else "matmul" if _is_pointwise(conv) else "conv"
+    context.draft.label = label(template, schedule)
+    return schedule
+
+
+def _convolve(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
+    families: dict[str, Callable[[Context, Schedule, Convolution, Outlet], None]]
+    families = {"depthwise": depthwise, "winograd2": winograd, "winograd4": winograd}
+    families.get(schedule.variant, _direct)(context, schedule, conv, outlet)
+    context.draft.operations += conv.product.operations
+
+
+def _outlet(context: Context, group: Group, conv: Convolution, scales: Array | None) -> Outlet:
+    whole = conv.groups == 1 or is_depthwise(conv) or conv.weights.shape[-1] % context.target.lanes == 0
+    outlet = context.outlet(group, Layout.PACKED if whole else Layout.CHANNELS_LAST).view(channels_last)
+    return outlet if scales is None else outlet.scaled(Tensor.constant(scales))
+
+
+def _input(context: Context, x: Value, weights: Tensor) -> Tensor:
+    """In whole texels, or in a buffer along the channels. A few channels, as a picture has, are read where they lie."""
+    lying, (groups, *_, depth, columns) = context.peek(x), weights.shape
+    texels = (groups > 1 and depth == columns == 1) or depth % 4 == 0 or (groups == 1 and weights.is_constant)
+    if lying.is_image:
+        usable = texels and lying.holds_texels(1)
+    else:
+        usable = lying.strides[1] == 1 or (x.shape[1] <= FEW_CHANNELS and lying.strides[1] >= 0)
+    if not usable:
+        context.rearrange(x, Layout.PACKED if texels else Layout.CHANNELS_LAST)
+    return channels_last(context.read(x))
+
+
+@lowers(op.Conv)
+def conv(context: Context, group: Group, operator: op.Conv, x: Value, weights: Value) -> None:
+    matrix, scales = read_weights(context, weights, output_axis=0)
+    matrix = matrix.split(0, operator.groups).arrange([0, *range(3, weights.rank + 1), 2, 1])
+    extents, source = group.outputs[0].shape[2:], _input(context, x, matrix)
+    whole = Convolution(source, matrix, extents, operator.strides, operator.dilations, operator.pads_before, x.dtype)
+    _convolve(context, _schedule(context, whole), whole, _outlet(context, group, whole, scales))
+
+
+def _phase(whole: Convolution, phases: Shape) -> Convolution:
+    """The ordinary convolution that gives the outputs at `phases`, `phases + strides`... of a transposed one."""
+    weights, extents, dilations, befores = whole.weights, [], [], []
+    for axis, phase in enumerate(phases):
+        stride, dilation, shift = whole.strides[axis], whole.dilations[axis], phase + whole.before[axis]
+        taps = [tap for tap in range(whole.window[axis]) if (shift - tap * dilation) % stride == 0]
+        spacing = stride // math.gcd(stride, dilation)
+        extents.append(divide_up(whole.extents[axis] - phase, stride))
+        dilations.append(spacing * dilation // stride)
+        # A phase that no tap reaches keeps one, placed where it sees only padding.
+        weights = weights.slice(axis + 1, taps[-1] if taps else 0, max(len(taps), 1), -spacing if len(taps) > 1 else 1)
+        befores.append((taps[-1] * dilation - shift) // stride if taps else extents[-1])
+    return Convolution(
+        whole.x, weights, tuple(extents), (1,) * len(phases), tuple(dilations), tuple(befores), whole.dtype
+    )
+
+
+def _upsample(context: Context, schedule: Schedule, whole: Convolution, outlet: Outlet) -> None:
+    """Where windows tile the output, one product does it, with the taps as batch axes."""
+    x, weights = _groups_first(whole.x, whole.groups), whole.weights.arrange([0, None, *range(1, whole.weights.rank)])
+    outlet = outlet.view(lambda each: _groups_first(each, whole.groups))
+    for axis in reversed(range(2, x.rank - 1)):
+        size = x.shape[axis]
+        outlet = outlet.over([each.split(axis, size) for each in outlet.tensors])
+        x, weights = x.split(axis, size), weights.split(axis, 1)
+    multiply(context, schedule, x.broadcast((*outlet.output.shape[:-1], x.shape[-1])), weights, outlet, whole.dtype)
+    context.draft.operations += 2 * outlet.output.size * x.shape[-1]
+
+
+@lowers(op.ConvTranspose)
+def conv_transpose(context: Context, group: Group, operator: op.ConvTranspose, x: Value, weights: Value) -> None:
+    matrix, scales = read_weights(context, weights, output_axis=1)
+    matrix = matrix.split(0, operator.groups).arrange([0, *range(3, weights.rank + 1), 1, 2])
+    extents, strides, source = group.outputs[0].shape[2:], operator.strides, _input(context, x, matrix)
+    whole = Convolution(source, matrix, extents, strides, operator.dilations, operator.pads_before, x.dtype)
+    schedule = _schedule(context, _phase(whole, (0,) * len(strides)), transformable=False)
+    outlet = _outlet(context, group, whole, None if scales is None else np.tile(scales, operator.groups))
+    tiling = whole.window == strides and set(whole.dilations) == {1} and not any((*whole.before, *operator.pads_after))
+    if tiling and schedule.variant != "depthwise":
+        _upsample(context, schedule, whole, outlet)
+        return
+    for phases in itertools.product(*(range(min(pair)) for pair in zip(strides, extents, strict=True))):
+        part, view = _phase(whole, phases), outlet
+        for axis, spacing in enumerate(zip(phases, part.extents, strides, strict=True), 1):
+            view = view.over([each.slice(axis, *spacing) for each in view.tensors])
+        _convolve(context, schedule, part, view)

@@ -1,0 +1,57 @@
+"""Depthwise convolution."""
+
+import math
+from collections import defaultdict
+
+from edgekit.compiler.context import Context
+from edgekit.compiler.epilogue import Outlet
+from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.lowering.product import multiplies_in_half
+from edgekit.compiler.lowering.weights import factor_out_scales, padded_contents, store
+from edgekit.compiler.lowering.window import Convolution
+from edgekit.compiler.targets import Target
+from edgekit.compiler.tensors import divide_up, round_up
+from edgekit.plan import Schedule
+
+MAX_UNROLLED_TAPS = 64
+
+
+def is_depthwise(conv: Convolution) -> bool:
+    single = conv.weights.shape[-2:] == (1, 1)
+    return conv.groups > 1 and single and conv.window[-1] <= MAX_UNROLLED_TAPS and conv.dtype.kind == "f"
+
+
+def depthwise_schedules(target: Target, conv: Convolution) -> list[Schedule]:
+    """A wider tile loads less for each output, but may overhang the row or leave the device short of work."""
+    columns, taps = conv.extents[-1], conv.window[-1]
+    vectors = conv.product.rows * divide_up(conv.groups, target.lanes)
+
+    def cost(rank: int, pixels: int) -> float:
+        loads = (2 * taps + (pixels - 1) * conv.strides[-1]) / pixels
+        idle = max(1.0, target.busy_items * pixels / vectors)
+        return round_up(columns, pixels) * (taps + loads) * idle * (1 + 0.1 * rank)
+
+    return [
+        Schedule("depthwise", (pixels,))
+        for _, pixels in sorted(enumerate(target.depthwise_tiles), key=lambda item: cost(*item))
+    ]
+
+
+def depthwise(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
+    lanes, (pixels,), spatial = context.target.lanes, schedule.tile, len(conv.window)
+    x, weights, outlet = factor_out_scales(conv.x, conv.weights.arrange([*range(1, spatial + 1), 0]), outlet)
+    if weights.is_constant:
+        weights = store(context, padded_contents(weights, lanes), weights)
+    uses: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+    for pixel in range(pixels):
+        for tap in range(conv.window[-1]):
+            uses[pixel * conv.strides[-1] + tap * conv.dilations[-1]].append((pixel, tap))
+    kernel = Kernel("depthwise", lanes).bind("x", x).bind("weights", weights)
+    kernel.define(spatial=spatial, pixels=pixels, window=conv.window[-1], stride=conv.strides[-1])
+    kernel.define(columns=tuple((reach, tuple(uses[reach])) for reach in sorted(uses)))
+    kernel.define(half_math=multiplies_in_half(context, x, weights))
+    kernel.sizes(window=conv.window[:-1], stride=conv.strides[:-1], dilation=conv.dilations[:-1], before=conv.before)
+    *outer, columns, channels = outlet.output.shape
+    kernel.sizes(size=conv.sizes, extent=(*outer, columns), channels=channels)
+    kernel.over(divide_up(channels, lanes), divide_up(columns, pixels), math.prod(outer))
+    context.launch(kernel.emit(outlet, conv.dtype))

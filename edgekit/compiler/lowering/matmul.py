@@ -1,0 +1,39 @@
+"""Matrix products."""
+
+import numpy as np
+
+from edgekit.compiler.context import Context
+from edgekit.compiler.fusion import Group
+from edgekit.compiler.layout import Layout
+from edgekit.compiler.lowering.product import describe_product, label, multiply, product_schedules
+from edgekit.compiler.lowering.registry import lowers
+from edgekit.compiler.lowering.weights import read_weights
+from edgekit.compiler.tensors import Tensor
+from edgekit.ir import Value
+from edgekit.ir import operators as op
+
+ROWS_WORTH_A_COPY = 16
+
+
+def as_product(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """The operands of a MatMul as `multiply` takes them."""
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    b = b.broadcast((*batch, *b.shape[-2:]))
+    return a.broadcast((*batch, *a.shape[-2:])), b.arrange([*range(len(batch)), None, len(batch), len(batch) + 1])
+
+
+@lowers(op.MatMul)
+def matmul(context: Context, group: Group, _: op.MatMul, a: Value, b: Value) -> None:
+    if context.graph.producers.get(b) is None or not isinstance(context.graph.producers[b].operator, op.Dequantize):
+        lying = context.peek(b)
+        if not lying.is_constant and lying.strides[-1] != 1 and min(a.shape[-2], b.shape[-1]) >= ROWS_WORTH_A_COPY:
+            context.rearrange(b, Layout.DENSE)
+    second, scales = read_weights(context, b, output_axis=-1)
+    x, weights = as_product(context.read(a), second)
+    product = describe_product(x, weights)
+    schedule = context.choose(weights.is_constant, product_schedules(context, product, x, weights))
+    context.draft.label, context.draft.operations = label("matmul", schedule), product.operations
+    outlet = context.outlet(group, Layout.DENSE)
+    multiply(
+        context, schedule, x, weights, outlet if scales is None else outlet.scaled(Tensor.constant(scales)), a.dtype
+    )

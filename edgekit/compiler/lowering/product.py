@@ -1,0 +1,116 @@
+"""Launches the register-blocked product of `common/tile.cl`, for matrix products and convolutions alike."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from edgekit.compiler import grid
+from edgekit.compiler.context import Context
+from edgekit.compiler.epilogue import Outlet, compute_type
+from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.lowering.tiles import Product, chunk_tiles, tile_schedules
+from edgekit.compiler.lowering.weights import factor_out_scales, pack_panels
+from edgekit.compiler.tensors import TEXEL, Tensor, divide_up, merge_axes, round_up
+from edgekit.ir import DType
+from edgekit.ir.values import FLOAT16, FLOAT32
+from edgekit.plan import Schedule
+
+FEW_CHANNELS = 4
+SPLIT_GROUP = 32
+
+
+def product_schedules(context: Context, product: Product, x: Tensor, weights: Tensor) -> list[Schedule]:
+    schedules = tile_schedules(context.target, product)
+    if all(each.dequantization and not each.dequantization.integer for each in (x, weights)):
+        # Float sums of steps are exact up to 2**24, and faster wherever integer multiplication is slow.
+        first = next(each for each in schedules if each.variant == "tiled")
+        schedules.append(replace(first, variant="int32"))
+    return schedules
+
+
+def multiplies_in_half(context: Context, *operands: Tensor) -> bool:
+    """The operands' vectors lie along their last axis."""
+    allowed = context.options.precision == "fp16-math" and context.description.half_arithmetic
+    whole = all(x.storage.dtype == FLOAT16 and x.holds_vectors(-1, 4) and x.is_aligned(-1, 4) for x in operands)
+    return allowed and whole and context.target.lanes == 4 and all(x.holds_texels(-1) for x in operands if x.is_image)
+
+
+def _depth_step(context: Context, x: Tensor, weights: Tensor) -> int:
+    """How deep x is read at once. A CPU broadcasts a float straight from memory; all else is better read in vectors."""
+    lanes = TEXEL if x.is_image else context.target.lanes
+    whole = x.holds_vectors(-1, lanes) and (weights.is_constant or x.shape[-1] % lanes == 0)
+    broadcasts = context.target.serial and x.storage.dtype.itemsize >= 4 and not x.is_image
+    return lanes if whole and not broadcasts else 1
+
+
+def product_kernel(
+    context: Context,
+    template: str,
+    schedule: Schedule,
+    x: Tensor,
+    weights: Tensor,
+    outlet: Outlet,
+    dtype: DType,
+    batch_rank: int,
+) -> Kernel:
+    """After the batch axes, x is (row axes, depth), weights (taps, depth, columns), the outlet (row axes, columns)."""
+    target, (rows, vectors, *split) = context.target, schedule.tile
+    integer = schedule.variant == "int32"
+    x, weights, outlet = factor_out_scales(x, weights, outlet, integer)
+    shape, step = outlet.output.shape, _depth_step(context, x, weights)
+    batches, row_extents, depth = shape[:batch_rank], shape[batch_rank:-1], round_up(x.shape[-1], step)
+    taps = math.prod(weights.shape[batch_rank:-2])
+    product = Product(math.prod(batches), math.prod(row_extents), taps * depth, shape[-1])
+    panels = weights.is_constant and weights.size > 0
+    if panels:
+        weights = pack_panels(context, weights, batch_rank, step, vectors * target.lanes)
+
+    kernel = Kernel(template, target.lanes).bind("x", x, width=step).bind("weights", weights)
+    kernel.define(rows=rows, vectors=vectors, batch_rank=batch_rank, row_rank=len(row_extents), panels=panels)
+    kernel.define(accumulator="int" if integer else compute_type(dtype), splits=0)
+    kernel.define(half_math=step == 4 and multiplies_in_half(context, x, weights))
+    kernel.define(fixed_depth=depth if taps > 1 and depth <= FEW_CHANNELS and not split else 0)
+    tiles, blocks = divide_up(product.rows, rows), divide_up(product.columns, vectors * target.lanes)
+    kernel.sizes(batch_extent=batches, row_extent=row_extents, row_count=product.rows, tile_count=tiles)
+    kernel.sizes(depth=depth, column_count=product.columns)
+    if split:
+        size = grid.largest_group(SPLIT_GROUP, context.description)
+        shares = min(split[0], size)
+        kernel.group = (shares, min(size // shares, context.description.max_work_item_sizes[1]), 1)
+        kernel.define(splits=size).over(shares, blocks, product.batch * tiles)
+    else:
+        chunk = chunk_tiles(product, rows, depth) if target.serial else 1
+        kernel.sizes(chunk_tiles=chunk).over(blocks, divide_up(tiles, chunk), product.batch)
+    return kernel.emit(outlet, dtype)
+
+
+def describe_product(x: Tensor, weights: Tensor) -> Product:
+    """Of operands for `multiply`."""
+    batch = math.prod(weights.shape[axis] for axis in _batch_axes(weights))
+    return Product(batch, math.prod(x.shape[:-1]) // max(batch, 1), *weights.shape[-2:])
+
+
+def _batch_axes(weights: Tensor) -> Sequence[int]:
+    return [axis for axis in range(weights.rank - 2) if weights.shape[axis] > 1 and weights.strides[axis]]
+
+
+def multiply(
+    context: Context, schedule: Schedule, x: Tensor, weights: Tensor, outlet: Outlet, dtype: DType = FLOAT32
+) -> None:
+    """x (..., depth) by weights (..., depth, columns) into an outlet of (..., columns).
+
+    The leading axes of the weights broadcast to those of x. Those along which they do not change are rows.
+    """
+    leading, batch = range(x.rank - 1), _batch_axes(weights)
+    spread = [x.arrange([*leading, len(leading), None]), weights.broadcast((*x.shape, weights.shape[-1]))]
+    spread += [each.arrange([*leading, None, len(leading)]) for each in outlet.tensors]
+    rows = [axis for axis in leading if axis not in batch]
+    (x, weights, *rest), (batches, *_) = merge_axes(spread, batch, rows, [len(leading)], [len(leading) + 1])
+    *outer, depth, columns = range(x.rank)
+    x, weights = x.arrange([*outer, depth]), weights.arrange([*outer[: len(batches)], depth, columns])
+    outlet = outlet.over([each.arrange([*outer, columns]) for each in rest])
+    context.launch(product_kernel(context, "matmul", schedule, x, weights, outlet, dtype, len(batches)))
+
+
+def label(template: str, schedule: Schedule) -> str:
+    return f"{template}_{schedule.variant}_{'x'.join(map(str, schedule.tile))}"

@@ -1,0 +1,66 @@
+"""Recurrent layers: a dispatch for each step, with the state in float between them."""
+
+import math
+
+from edgekit.compiler.context import Context
+from edgekit.compiler.fusion import Group
+from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.layout import Layout
+from edgekit.compiler.lowering.registry import lowers
+from edgekit.compiler.tensors import Tensor, divide_up
+from edgekit.ir import Value
+from edgekit.ir import operators as op
+from edgekit.ir.operators.linear import GATES
+from edgekit.ir.values import FLOAT32
+
+
+@lowers(op.Recurrent)
+def recurrent(
+    context: Context,
+    group: Group,
+    operator: op.Recurrent,
+    projected: Value,
+    weights: Value,
+    hidden: Value,
+    lengths: Value,
+    *rest: Value,
+) -> None:
+    (steps, batch, _), units, gates = projected.shape, hidden.shape[1], GATES[operator.cell]
+    is_lstm, lanes = operator.cell == "lstm", context.target.lanes
+    matrix = context.read_weights(weights).split(0, gates).arrange([0, 2, 1])
+    shared = {
+        "projected": context.read(projected).split(2, gates),
+        "weights": Tensor.constant(matrix.contents()) if matrix.is_plain_constant else matrix,
+    }
+    if rest:
+        shared["extra"] = context.read(rest[-1]).split(0, 3) if is_lstm else context.read(rest[-1])
+    states = [context.read(value) for value in (hidden, *rest[:is_lstm])]
+    counts = context.read(lengths)
+    y, *finals = (context.write(value, Layout.DENSE) for value in group.outputs)
+
+    def step_kernel(step: int, resets: bool, next_hidden: Tensor) -> Kernel:
+        kernel = (
+            Kernel("recurrent", lanes).sizes(step=step, steps=steps, units=units).over(divide_up(units, lanes), batch)
+        )
+        kernel.define(cell=operator.cell, activations=operator.activations, reverse=operator.reverse, resets=resets)
+        kernel.define(clips=operator.clip > 0).number("bound", operator.clip)
+        for name, tensor in shared.items():
+            kernel.bind(name, tensor)
+        kernel.bind("lengths", counts, width=1).bind("every_hidden", states[0], width=1).bind("hidden", states[0])
+        return kernel.bind("next_hidden", next_hidden, writes=True)
+
+    for step in range(steps):
+        following = finals if step == steps - 1 else [Tensor.scratch(FLOAT32, hidden.shape) for _ in states]
+        kernel = step_kernel(step, False, following[0]).bind("y", y, writes=True)
+        if is_lstm:
+            kernel.bind("state", states[1]).bind("next_state", following[1], writes=True)
+            kernel.number("cell_bound", operator.cell_clip or math.inf)
+        elif operator.cell == "gru" and not operator.linear_before_reset:
+            gated = Tensor.scratch(FLOAT32, hidden.shape)
+            context.launch(step_kernel(step, True, gated))
+            kernel.bind("gated", gated, width=1)
+        context.launch(kernel)
+        states = following
+    for state, final in zip(states, finals, strict=True):
+        context.copy(state, final, hidden.dtype)  # only a layer of no steps has not written there
+    context.draft.operations = 2 * projected.size * units

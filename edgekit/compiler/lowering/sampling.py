@@ -1,0 +1,54 @@
+"""Pooling and resampling."""
+
+import math
+
+import numpy as np
+
+from edgekit.compiler.context import Context
+from edgekit.compiler.fusion import Group
+from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.layout import Layout, channels_last
+from edgekit.compiler.lowering.lines import extreme
+from edgekit.compiler.lowering.registry import lowers
+from edgekit.compiler.space import over_positions, walk_kernel
+from edgekit.compiler.tensors import Tensor
+from edgekit.ir import Value
+from edgekit.ir import operators as op
+
+
+@lowers(op.Pool)
+def pool(context: Context, group: Group, operator: op.Pool, x: Value) -> None:
+    assert group.anchor
+    packed = operator.kind != "argmax" and context.suits_packing(group, x)
+    outlet = context.outlet(group, Layout.PACKED if packed else Layout.DENSE).view(channels_last)
+    kernel = over_positions(Kernel("pool", context.target.lanes if packed else 1), outlet.output.shape)
+    kernel.define(kind=operator.kind).bind("x", channels_last(context.read(x)))
+    sizes, before = x.shape[2:], operator.pads_before
+    kernel.sizes(
+        size=sizes, window=operator.window, stride=operator.strides, dilation=operator.dilations, before=before
+    )
+    if operator.kind == "average":
+        pads = operator.count_pads
+        ends = [size + pads * after for size, after in zip(sizes, operator.pads_after, strict=True)]
+        kernel.sizes(counted_from=[-pad * pads for pad in before], counted_to=ends).number("start", 0, x.dtype)
+    else:
+        lowest = extreme(x.dtype, largest=False)
+        kernel.number("start", lowest, x.dtype).number(
+            "lowest", np.finfo(x.dtype).min if x.is_float else lowest, x.dtype
+        )
+    context.draft.operations = outlet.output.size * math.prod(operator.window)
+    context.launch(kernel.emit(outlet, group.anchor.output.dtype))
+
+
+@lowers(op.Resample)
+def resample(context: Context, group: Group, operator: op.Resample, x: Value, *tables: Value) -> None:
+    packed = 1 not in operator.axes and context.suits_packing(group, x)
+    outlet = context.outlet(group, Layout.PACKED if packed else Layout.DENSE)
+    kernel, outlet, order = walk_kernel("resample", outlet, context.target.lanes, operator.axes)
+    kernel.define(axes=tuple(order.index(axis) for axis in operator.axes)).bind("x", context.read(x).arrange(order))
+    for name, parts in (("indices", tables[::2]), ("weights", tables[1::2])):
+        kernel.bind(name, Tensor.constant(np.concatenate([np.asarray(part.data).ravel() for part in parts])), width=1)
+    taps = [table.shape[1] for table in tables[::2]]
+    kernel.sizes(taps=taps, table=np.cumsum([0, *(table.size for table in tables[:-2:2])]).tolist())
+    context.draft.operations = 2 * outlet.output.size * math.prod(taps)
+    context.launch(kernel.emit(outlet, x.dtype))

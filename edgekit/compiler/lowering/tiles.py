@@ -1,0 +1,54 @@
+"""Ranks the ways to tile a matrix product, by a rough model of their cost."""
+
+from typing import NamedTuple
+
+from edgekit.compiler.targets import Target
+from edgekit.compiler.tensors import divide_up
+from edgekit.plan import Schedule
+
+CHUNK_BYTES = 128 * 1024
+"""What a CPU core keeps of a product's rows while it goes through the weights: a part of its second-level cache."""
+
+
+class Product(NamedTuple):
+    batch: int
+    rows: int
+    depth: int
+    columns: int
+
+    @property
+    def operations(self) -> int:
+        return 2 * self.batch * self.rows * self.depth * self.columns
+
+
+def _cost(target: Target, product: Product, rows: int, vectors: int, splits: int = 1) -> float:
+    items = product.batch * divide_up(product.rows, rows) * divide_up(product.columns, vectors * target.lanes)
+    if target.serial:  # two multiply-adds or loads a cycle, and nine sums in flight to hide their latency
+        return items * (max(rows * vectors, rows + vectors, 9) + (rows + vectors) / 4)
+    step = 16 * rows * vectors + 6 * (
+        rows + 4 * vectors
+    )  # four deep: multiply-adds, and loads at six times their price
+    joining = 8 * splits * rows * vectors + 200 if splits > 1 else 0
+    return max(items * splits, target.busy_items) * (step * divide_up(product.depth, 4 * splits) + joining)
+
+
+def tile_schedules(target: Target, product: Product) -> list[Schedule]:
+    """Cheapest first. A tile early in the target's list wins a near tie, so that a network needs few kernels."""
+    costs: dict[Schedule, float] = {}
+    for rank, tile in enumerate(target.tiles):
+        bias = 1 + 0.03 * rank
+        costs[Schedule("tiled", tile)] = bias * _cost(target, product, *tile)
+        if not target.serial and tile[0] * tile[1] <= 4:
+            for splits in (4, 16):
+                if product.depth >= 8 * splits:
+                    costs[Schedule("split", (*tile, splits))] = 1.5 * bias * _cost(target, product, *tile, splits)
+    return sorted(costs, key=costs.__getitem__)
+
+
+def chunk_tiles(product: Product, rows: int, input_depth: int) -> int:
+    """Row tiles that a CPU takes through one panel of weights before it moves to the next."""
+    tiles = divide_up(product.rows, rows)
+    weights_stay = 4 * product.depth * product.columns <= CHUNK_BYTES
+    row_bytes = 4 * (input_depth + product.columns) * 4 if weights_stay else 2 * input_depth
+    most = max(1, CHUNK_BYTES // max(row_bytes * rows, 1))
+    return divide_up(tiles, divide_up(tiles, most))

@@ -1,0 +1,93 @@
+"""3x3 convolution by Winograd's algorithm: transform the input, multiply at each point, transform back."""
+
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from edgekit.compiler.context import Context
+from edgekit.compiler.epilogue import Outlet
+from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.lowering.product import multiply
+from edgekit.compiler.lowering.tiles import Product, tile_schedules
+from edgekit.compiler.lowering.window import Convolution
+from edgekit.compiler.targets import Target
+from edgekit.compiler.tensors import Tensor, divide_up, round_up
+from edgekit.ir import Array
+from edgekit.ir.values import FLOAT32
+from edgekit.plan import Schedule
+
+POINTS = {2: (0.0, 1.0, -1.0), 4: (0.0, 0.6875, -0.6875, 1.5, -1.5)}
+"""By the side of an output tile; infinity is one more. Those for 4 lose less accuracy than the usual 0, ±1, ±2."""
+MIN_CHANNELS = 8
+
+
+@cache
+def _matrices(side: int) -> tuple[Array, Array, Array]:
+    """The transforms of the input, the weights and the output, by Toom-Cook interpolation."""
+    points = np.array(POINTS[side])
+    bases = [polynomial.polyfromroots(np.delete(points, index)) for index in range(len(points))]
+    inputs = np.array([*(np.append(base, 0) for base in bases), polynomial.polyfromroots(points)])
+    norms = np.array([polynomial.polyval(point, base) for point, base in zip(points, bases, strict=True)])
+    weights = np.vstack([np.vander(points, 3, increasing=True) / norms[:, None], [0, 0, 1]])
+    outputs = np.vstack([np.vander(points, side, increasing=True), np.eye(side)[-1]]).T
+    return inputs, weights, outputs
+
+
+def _product(conv: Convolution, side: int) -> Product:
+    tiles = conv.x.shape[0] * divide_up(conv.extents[0], side) * divide_up(conv.extents[1], side)
+    return Product((side + 2) ** 2, tiles, *conv.weights.shape[-2:])
+
+
+def _cost(target: Target, product: Product, transformed: bool) -> float:
+    """In arithmetic operations. Weights stream from memory, and a transformed tensor is written and read again."""
+    batch, rows, depth, columns = product
+    weights = 4 * batch * depth * columns * target.operations_per_byte
+    transforms = 8 * batch * rows * (depth + columns) * target.operations_per_byte if transformed else 0
+    return product.operations + weights + transforms
+
+
+def rank_with_winograd(context: Context, conv: Convolution, direct: list[Schedule]) -> list[Schedule]:
+    """The direct schedules, with Winograd's before or after them where it applies."""
+    plain = conv.window == (3, 3) and conv.strides == conv.dilations == (1, 1) and conv.groups == 1
+    floats = conv.weights.is_plain_constant and conv.dtype.kind == "f"
+    if not (plain and floats and min(conv.weights.shape[-2:]) >= MIN_CHANNELS):
+        return direct
+    target, ranked = context.target, []
+    for side in POINTS:
+        product = _product(conv, side)
+        if (
+            4 * product.batch * max(product.rows, product.depth) * max(product.depth, product.columns)
+            < context.description.max_allocation_bytes // 2
+        ):
+            tiled = [each for each in tile_schedules(target, product) if each.variant == "tiled"][:3]
+            ranked.append((_cost(target, product, True), [Schedule(f"winograd{side}", each.tile) for each in tiled]))
+    # Its weights and transformed tensors must be float, which would undo what half precision saves.
+    ranked.append((_cost(target, conv.product, False) if conv.weights.storage.dtype == FLOAT32 else 0, direct))
+    return [each for _, schedules in sorted(ranked, key=lambda item: item[0]) for each in schedules]
+
+
+def winograd(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
+    side, lanes = int(schedule.variant[-1]), context.target.lanes
+    input_matrix, weight_matrix, output_matrix = _matrices(side)
+    tiles = (conv.x.shape[0], *(divide_up(extent, side) for extent in conv.extents))
+    points, (depth, columns) = (side + 2) ** 2, conv.weights.shape[-2:]
+    patches, products = (Tensor.scratch(FLOAT32, (*tiles, points, round_up(size, lanes))) for size in (depth, columns))
+
+    def transform(template: str, matrix: Array, x: Tensor, channels: int) -> Kernel:
+        kernel = Kernel(template, lanes).define(matrix=tuple(map(tuple, matrix.tolist()))).bind("x", x)
+        kernel.sizes(tile_rows=tiles[1], channels=channels)
+        return kernel.over(divide_up(channels, lanes), tiles[2], tiles[0] * tiles[1])
+
+    kernel = transform("winograd_input", input_matrix, conv.x, depth).bind("y", patches, writes=True)
+    context.launch(kernel.sizes(size=conv.sizes, before=conv.before))
+
+    taps = conv.weights.contents().reshape(9, depth * columns).astype(np.float32, copy=False)
+    with np.errstate(all="ignore"):
+        weights = (np.kron(weight_matrix, weight_matrix).astype(np.float32) @ taps).reshape(points, depth, columns)
+    weights = np.pad(weights, [(0, 0), (0, 0), (0, products.shape[-1] - columns)]) if columns % lanes else weights
+    second = Tensor.constant(weights).arrange([None, None, None, 0, 1, 2])
+    multiply(context, Schedule("tiled", schedule.tile), patches.slice(4, 0, depth), second, Outlet((products,)))
+
+    kernel = transform("winograd_output", output_matrix, products, columns).sizes(size=conv.extents)
+    context.launch(kernel.emit(outlet, conv.dtype))

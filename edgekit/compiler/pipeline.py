@@ -1,0 +1,67 @@
+"""The compiler's stages, in order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from edgekit.compiler.assembly import assemble
+from edgekit.compiler.context import Context
+from edgekit.compiler.fusion import fuse
+from edgekit.compiler.layout import Placer
+from edgekit.compiler.lowering import lower
+from edgekit.compiler.options import CompileOptions
+from edgekit.compiler.source import Library
+from edgekit.compiler.targets import choose_target
+from edgekit.compiler.tensors import Storage, Tensor
+from edgekit.errors import UsageError
+from edgekit.ir import Graph, Value
+from edgekit.plan import DeviceDescription, Plan
+
+
+def compile_graph(graph: Graph, description: DeviceDescription, options: CompileOptions | None = None) -> Plan:
+    (plan,) = compile_together([(graph, options or CompileOptions())], description)
+    return plan
+
+
+def compile_together(jobs: Sequence[tuple[Graph, CompileOptions]], description: DeviceDescription) -> list[Plan]:
+    """Plans of one target that all have the same programs, so that a kernel which they share is built once."""
+    (target,) = {choose_target(options.target, description) for _, options in jobs}
+    library = Library(target)
+    plans = [_compile(Context(graph, target, description, options), library) for graph, options in jobs]
+    programs = library.programs()
+    return [replace(plan, programs=programs) for plan in plans]
+
+
+def _compile(context: Context, library: Library) -> Plan:
+    graph, options = context.graph, context.options
+    if options.precision not in ("fp32", "fp16", "fp16-math", "auto"):
+        raise UsageError(f"unknown precision {options.precision!r}; choose one of fp32, fp16, fp16-math, auto")
+    arguments = {value: Placer.boundary(value) for value in graph.arguments}
+    for state in graph.states:
+        storage = Storage(state.current.dtype, state.current.size, role="state", data=state.initial.data)
+        arguments[state.current] = Tensor.dense(storage, state.current.shape)
+    context.stored.update(arguments)
+    for group in fuse(graph):
+        lower(context, group)
+    for value, destination in context.placer.results.items():
+        if context.stored.get(value) != destination:
+            _deliver(context, value, destination)
+    _carry_state(context, arguments)
+    return assemble(context, arguments, library)
+
+
+def _deliver(context: Context, value: Value, destination: Tensor) -> None:
+    with context.layer([]) as draft:
+        context.copy(context.read(value), destination, value.dtype)
+        draft.outputs[value] = destination
+
+
+def _carry_state(context: Context, arguments: dict[Value, Tensor]) -> None:
+    states = [state for state in context.graph.states if state.following is not state.current]
+    for state in states:
+        if context.peek(state.following).storage.role == "state":  # it would be overwritten before it is read
+            _deliver(context, state.following, Tensor.scratch(state.following.dtype, state.following.shape))
+    for state in states:
+        source = context.stored.get(state.following)
+        _deliver(context, state.following, arguments[state.current])
+        if source:
+            context.stored[state.following] = source

@@ -1,0 +1,98 @@
+"""Renders kernel templates, each distinct kernel once, and bundles them into programs."""
+
+from collections.abc import Hashable
+from functools import cache, lru_cache
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from edgekit.compiler.kernel import Emitter, Kernel, Operand
+from edgekit.compiler.targets import Target
+from edgekit.files import bundled
+from edgekit.plan import Program
+
+KERNELS_PER_PROGRAM = 48
+"""Each program has a fixed cost to build; this many keep that small and still let a build show progress."""
+
+_FUNCTION_FAMILIES = {"float", "int", "uint", "long", "ulong"}
+
+
+def kernel_names() -> list[str]:
+    """Every template. A layer's `kernel` starts with the name of its main one."""
+    return sorted(path.stem for path in bundled("cl_kernels").glob("*.cl"))
+
+
+def _vector(scalar_type: str, width: int) -> str:
+    return f"{scalar_type}{width}" if width > 1 else scalar_type
+
+
+def _names(prefix: str, count: int) -> list[str]:
+    return [f"{prefix}{index}" for index in range(count)]
+
+
+@cache
+def _environment() -> Environment:
+    loader = FileSystemLoader(bundled("cl_kernels"))
+    environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.globals.update(vector=_vector, names=_names, zip=zip)
+    access = vars(environment.get_template("common/access.cl").make_module())
+    environment.globals.update({name: macro for name, macro in access.items() if not name.startswith("_")})
+    return environment
+
+
+@lru_cache(maxsize=1024)
+def _render(template: str, variables: tuple[tuple[str, Hashable], ...]) -> str:
+    return _environment().get_template(f"{template}.cl").render(dict(variables)) + "\n\n"
+
+
+class _Bundle:
+    def __init__(self) -> None:
+        self.kernels: list[tuple[str, str]] = []
+        self.accessors: set[tuple[str, str, int]] = set()
+        self.families: set[tuple[str, int]] = set()
+        self.half_math = False
+
+    def add(self, name: str, text: str, kernel: Kernel) -> None:
+        self.kernels.append((name, text))
+        self.half_math |= bool(kernel.structure.get("half_math"))
+        operands = [each for each in kernel.structure.values() if isinstance(each, Operand)]
+        if isinstance(emitter := kernel.structure.get("emitter"), Emitter):
+            operands += [emitter.output, *emitter.operands]
+            used = {step.family for step in emitter.steps} & _FUNCTION_FAMILIES
+            self.families |= {(family, emitter.output.width) for family in used}
+        if isinstance(accumulator := kernel.structure.get("accumulator"), str):
+            self.families.add((accumulator, kernel.width))
+        for operand in operands:
+            stored = "image" if operand.mode in ("texel", "elements") else operand.stored
+            self.accessors |= {(stored, operand.raw, width) for width in (1, operand.width)}
+            self.families |= {(operand.type, width) for width in (operand.width, kernel.width)}
+
+    def program(self, target: Target) -> Program:
+        accessors = tuple(sorted(self.accessors))
+        variables = {"accessors": accessors, "families": tuple(sorted(self.families))}
+        switches = {"serial": target.serial, "half_math": self.half_math}
+        return Program(_render("common/prelude", (*variables.items(), *switches.items())), tuple(self.kernels))
+
+
+class Library:
+    """The programs of one plan."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._bundles: list[_Bundle] = []
+        self._known: dict[Hashable, tuple[int, str]] = {}
+
+    def add(self, kernel: Kernel) -> tuple[int, str]:
+        """The kernel's program and its name there."""
+        variables = (*kernel.structure.items(), ("signature", kernel.signature), ("width", kernel.width))
+        key = (kernel.template, variables)
+        if key not in self._known:
+            if len(self._known) % KERNELS_PER_PROGRAM == 0:
+                self._bundles.append(_Bundle())
+            name = f"{kernel.template}_{len(self._known)}"
+            text = _render(kernel.template, (*variables, ("name", name), ("serial", self._target.serial)))
+            self._bundles[-1].add(name, text, kernel)
+            self._known[key] = (len(self._bundles) - 1, name)
+        return self._known[key]
+
+    def programs(self) -> tuple[Program, ...]:
+        return tuple(bundle.program(self._target) for bundle in self._bundles)

@@ -1,0 +1,40 @@
+"""The work split of kernels that visit each output once: `each_position` in `common/kernel.cl`."""
+
+import math
+from collections.abc import Collection, Sequence
+
+from edgekit.compiler.epilogue import Outlet
+from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.tensors import Tensor, divide_up, memory_order, merge_axes
+from edgekit.ir import Shape
+
+
+def over_positions(kernel: Kernel, shape: Shape) -> Kernel:
+    """One piece of work for each position, with vectors along the last axis."""
+    *outer, middle, inner = (1, *shape) if len(shape) == 1 else shape
+    kernel.define(rank=len(shape)).sizes(extent=shape)
+    return kernel.over(divide_up(inner, kernel.width), middle, math.prod(outer))
+
+
+def vector_width(output: Tensor, lanes: int) -> int:
+    """For vectors along the output's last axis."""
+    return lanes if output.is_image or output.padding or output.shape[-1] >= lanes else 1
+
+
+def map_kernel(
+    template: str, outlet: Outlet, inputs: Sequence[Tensor], lanes: int
+) -> tuple[Kernel, Outlet, list[Tensor]]:
+    """Walks the output in the order of its memory, over as few axes as it and the inputs, of its shape, allow."""
+    tensors, (shape,) = merge_axes([*outlet.tensors, *inputs], memory_order(outlet.output))
+    kernel = over_positions(Kernel(template, vector_width(tensors[0], lanes)), shape)
+    return kernel, outlet.over(tensors[: len(outlet.tensors)]), tensors[len(outlet.tensors) :]
+
+
+def walk_kernel(
+    template: str, outlet: Outlet, lanes: int, scalar_axes: Collection[int]
+) -> tuple[Kernel, Outlet, list[int]]:
+    """As `map_kernel`, but keeps every axis, and returns their order. No vector lies along one of `scalar_axes`."""
+    order = memory_order(outlet.output)
+    outlet = outlet.view(lambda x: x.arrange(order))
+    width = 1 if order[-1] in scalar_axes else vector_width(outlet.output, lanes)
+    return over_positions(Kernel(template, width), outlet.output.shape), outlet, order

@@ -1,0 +1,109 @@
+"""Targets: what suits a family of devices. The device's own description gives the hard limits."""
+
+from dataclasses import dataclass, replace
+
+from edgekit.errors import UsageError
+from edgekit.plan import DeviceDescription
+
+Tile = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    lanes: int = 4
+    """The width of vectors, and the multiple to which packed channels are padded."""
+    images: bool = False
+    """Whether packed tensors and weights go into 2D images."""
+    serial: bool = False
+    """Whether a work-item should loop over much work, as on a CPU, where starting one costs a function call."""
+    group_size: int = 64
+    busy_items: int = 4096
+    """About how many work-items keep the device busy. With fewer, smaller tiles and split sums pay."""
+    tiles: tuple[Tile, ...] = ((4, 1), (2, 1), (1, 1), (2, 2), (4, 2), (1, 2))
+    """Rows by vectors of a matrix product that one work-item may hold."""
+    depthwise_tiles: tuple[int, ...] = (4, 2, 1)
+    local_memory: bool = False
+    """Whether local memory is faster than the caches."""
+    operations_per_byte: float = 16.0
+    """Arithmetic that the device does in the time that it streams a byte from memory."""
+    flush_interval: int = 0
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("adreno", images=True, tiles=((4, 1), (2, 2), (2, 1), (1, 1), (4, 2), (1, 2)), flush_interval=12),
+        Target("mali", group_size=32, busy_items=2048, depthwise_tiles=(2, 4, 1), flush_interval=8),
+        Target("powervr", images=True, group_size=32, busy_items=2048, flush_interval=8),
+        Target(
+            "desktop",
+            group_size=128,
+            busy_items=32768,
+            tiles=((4, 2), (4, 1), (2, 1), (1, 1), (8, 1), (8, 2)),
+            local_memory=True,
+        ),
+        # Twelve accumulators, with their operands, fill the sixteen vector registers of AVX2.
+        Target(
+            "cpu",
+            lanes=8,
+            serial=True,
+            group_size=1,
+            busy_items=8,
+            tiles=((6, 2), (4, 3), (5, 2), (4, 2), (8, 1), (2, 4), (1, 4), (1, 1)),
+            depthwise_tiles=(7, 8, 4, 1),
+            operations_per_byte=6.0,
+        ),
+        Target("portable", group_size=32, flush_interval=8),
+    )
+}
+
+_FAMILIES = {
+    "adreno": ("adreno", "qualcomm"),
+    "mali": ("mali", "immortalis"),
+    "powervr": ("powervr", "imagination"),
+    "desktop": ("nvidia", "advanced micro devices", "intel", "apple"),
+}
+
+
+def choose_target(name: str | None, description: DeviceDescription) -> Target:
+    """The named target, or the one that suits the device."""
+    if name is None:
+        identity = f"{description.name} {description.vendor}".lower()
+        matches = (family for family, words in _FAMILIES.items() if any(word in identity for word in words))
+        name = "cpu" if description.kind == "cpu" else next(matches, "portable")
+    if name not in TARGETS:
+        raise UsageError(f"unknown target {name!r}; choose one of {', '.join(TARGETS)}")
+    target = TARGETS[name]
+    narrow_cpu = target.serial and description.native_float_width < target.lanes
+    return replace(target, lanes=4) if narrow_cpu else target
+
+
+def generic_description(name: str) -> DeviceDescription:
+    """Limits that every device of a target meets, for compiling without one at hand."""
+    description = DeviceDescription(
+        name=f"any {name} device",
+        vendor="",
+        kind="cpu" if name == "cpu" else "gpu",
+        device_version="OpenCL 1.2",
+        driver_version="",
+        platform_name="",
+        platform_version="",
+        pointer_bits=64,
+        build_fingerprint="",
+        compute_units=8,
+        native_float_width=8,
+        max_work_group_size=64,
+        max_work_item_sizes=(64, 64, 64),
+        local_memory_bytes=16384,
+        global_memory_bytes=2**31,
+        max_allocation_bytes=2**29,
+        max_image_width=0,
+        max_image_height=0,
+        half_images=False,
+        extensions=(),
+    )
+    if not choose_target(name, description).images:
+        return description
+    phone = {"max_image_width": 8192, "max_image_height": 8192, "half_images": True, "extensions": ("cl_khr_fp16",)}
+    return replace(description, **phone)  # type: ignore[arg-type]
