@@ -21,8 +21,8 @@ INLINE INT FUNCTION(is_inf)(T x) { return FUNCTION(truth)(FUNCTION(abs)(x) == (T
 /* Unlike fmax and fmin these pass NaN on. A bound is known to be a number. */
 INLINE T FUNCTION(at_least)(T x, T bound) { return x < bound ? bound : x; }
 INLINE T FUNCTION(at_most)(T x, T bound) { return x > bound ? bound : x; }
-INLINE T FUNCTION(maximum)(T a, T b) { return (a < b) | (b != b) ? b : a; }
-INLINE T FUNCTION(minimum)(T a, T b) { return (a > b) | (b != b) ? b : a; }
+INLINE T FUNCTION(maximum)(T a, T b) { return a < b || b != b ? b : a; }
+INLINE T FUNCTION(minimum)(T a, T b) { return a > b || b != b ? b : a; }
 INLINE T FUNCTION(clip)(T x, T low, T high) { return FUNCTION(at_most)(FUNCTION(at_least)(x, low), high); }
 INLINE T FUNCTION(bound)(T x, T low, T high) { return x == x ? FUNCTION(clip)(x, low, high) : (T)(0.0f); }
 
@@ -35,7 +35,7 @@ INLINE T FUNCTION(floor_divide)(T a, T b) { return floor(a / b); }
 INLINE T FUNCTION(remainder)(T a, T b) { return fmod(a, b); }
 INLINE T FUNCTION(modulo)(T a, T b) {
   const T rest = fmod(a, b);
-  return (rest != (T)(0.0f)) & ((rest < (T)(0.0f)) != (b < (T)(0.0f))) ? rest + b : rest;
+  return rest != (T)(0.0f) && (rest < (T)(0.0f)) != (b < (T)(0.0f)) ? rest + b : rest;
 }
 INLINE T FUNCTION(round_even)(T x) { return rint(x); }
 INLINE T FUNCTION(round_away)(T x) { return trunc(x + FUNCTION(signed_like)((T)(0x1.fffffep-2f), x)); }

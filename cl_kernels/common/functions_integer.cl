@@ -19,7 +19,7 @@ INLINE T FUNCTION(shift_right)(T a, T b) {
 }
 INLINE T FUNCTION(divide)(T a, T b) {
   const MASK negates = {{ "b == (T)(-1)" if signed else "(MASK)(0)" }};
-  const T quotient = a / ((b == (T)(0)) | negates ? (T)(1) : b);
+  const T quotient = a / (((b == (T)(0)) | negates) ? (T)(1) : b);
   return b == (T)(0) ? (T)(0) : negates ? FUNCTION(negate)(a) : quotient;
 }
 INLINE T FUNCTION(remainder)(T a, T b) {
@@ -39,12 +39,12 @@ INLINE T FUNCTION(power)(T a, T b) {
     result = ((b >> (T)(bit)) & (T)(1)) != (T)(0) ? FUNCTION(multiply)(result, square) : result;
     square = FUNCTION(multiply)(square, square);
   }
-  return (b < (T)(0)) & (FUNCTION(abs)(a) != (T)(1)) ? (T)(0) : result;
+  return b < (T)(0) && FUNCTION(abs)(a) != (T)(1) ? (T)(0) : result;
 }
 /* Not convert_T_sat: drivers disagree at the ends of the range. */
 INLINE T FUNCTION(saturate)(FLOAT x) {
   const FLOAT low = (FLOAT)({{ "-0x1p%df" % (size - 1) if signed else "0.0f" }}), high = (FLOAT)(0x1p{{ size - 1 if signed else size }}f);
-  const T inside = JOIN(convert_, T)((x >= low) & (x < high) ? x : x < low ? low : (FLOAT)(0.0f));
+  const T inside = JOIN(convert_, T)(x >= low && x < high ? x : x < low ? low : (FLOAT)(0.0f));
   return JOIN(convert_, MASK)(x >= high) ? (T)({{ top }}) : inside;
 }
 #undef WRAPPING

@@ -15,6 +15,7 @@ from edgekit.ir.values import BOOL, FLOAT16
 
 _STORED = {"b1": "uchar", "i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 _STORED |= {"i8": "long", "u8": "ulong", "f2": "half", "f4": "float"}
+SCALAR_TYPES: dict[str, Callable[..., np.generic]]
 SCALAR_TYPES = {"float": np.float32, "int": np.int32, "uint": np.uint32, "long": np.int64, "ulong": np.uint64}
 
 

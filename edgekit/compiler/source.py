@@ -70,7 +70,8 @@ class _Bundle:
         accessors = tuple(sorted(self.accessors))
         variables = {"accessors": accessors, "families": tuple(sorted(self.families))}
         switches = {"serial": target.serial, "half_math": self.half_math}
-        return Program(_render("common/prelude", (*variables.items(), *switches.items())), tuple(self.kernels))
+        # No warnings: some drivers print them, and a user can do nothing about them.
+        return Program(_render("common/prelude", (*variables.items(), *switches.items())), tuple(self.kernels), "-w")
 
 
 class Library:
