@@ -1,8 +1,7 @@
 """A TFLite model in LiteRT."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,8 @@ from edgekit.oracles.interface import Tensors
 
 SIGNATURE = "oracle"
 DETECTOR = "TFLite_Detection_PostProcess"
+LARGEST_SOFTMAX_SUM = 512
+"""The reference kernel of a quantised softmax aborts the process when a row's exponentials add up to this."""
 
 
 class LiteRtOracle:
@@ -37,7 +38,7 @@ class LiteRtOracle:
         tensors = [tensor for each in self._model.subgraphs for tensor in each.tensors]
         self._has_state = any(tensor.isVariable or tensor.type == schema.TensorType.RESOURCE for tensor in tensors)
         for each in self._model.subgraphs:
-            _dequantize_weights(self._model, each)
+            _compute_in_float(self._model, each)
         self._session: _Session | None = None
         self._history: list[Tensors] = []
 
@@ -61,6 +62,14 @@ class LiteRtOracle:
             self._session, self._history = None, []
 
 
+class _AligningBuilder(flatbuffers.Builder):  # type: ignore[misc]
+    """LiteRT prints a warning for each buffer that is not aligned to its element type."""
+
+    def CreateNumpyVector(self, x: NDArray[Any]) -> Any:
+        self.Prep(16, x.nbytes)
+        return super().CreateNumpyVector(x)
+
+
 class _Session:
     """An interpreter of a copy of the model that gives just the wanted tensors."""
 
@@ -70,43 +79,49 @@ class _Session:
         subgraph = model.subgraphs[boundary.subgraph]
         subgraph.operators = tflite_file.needed_operators(model, subgraph, outputs.values())
         self._detectors = [each for each in subgraph.operators if tflite_file.operator_name(model, each) == DETECTOR]
-        subgraph.outputs = sorted({*outputs.values(), *(index for each in self._detectors for index in each.outputs)})
-        inputs, results = (
-            [schema.TensorMapT(name=str(index), tensorIndex=index) for index in indices]
-            for indices in (boundary.inputs.values(), subgraph.outputs)
-        )
-        model.signatureDefs = [schema.SignatureDefT(inputs, results, SIGNATURE, boundary.subgraph)]
-        builder = flatbuffers.Builder()
+        self._kept = subgraph.outputs = sorted(set(outputs.values()).union(*(each.outputs for each in self._detectors)))
+        # Only a signature can run a subgraph other than the first. It lists no outputs, since it fails on empty ones.
+        inputs = [schema.TensorMapT(str(index), index) for index in boundary.inputs.values()]
+        model.signatureDefs = [schema.SignatureDefT(inputs, [], SIGNATURE, boundary.subgraph)]
+        builder = _AligningBuilder()
         builder.Finish(model.Pack(builder), b"TFL3")
         self._content = bytes(builder.Output())
-        self._inputs, self._outputs = boundary.inputs, outputs
+        self._boundary, self._outputs = boundary, outputs
         self._resolvers = _resolvers(model, subgraph)
-        self._runner: Any = None
+        self._interpreter: Any = None
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         try:
-            arrays = self._invoke({str(index): np.asarray(inputs[name]) for name, index in self._inputs.items()})
+            self._invoke({str(index): np.asarray(inputs[name]) for name, index in self._boundary.inputs.items()})
+            arrays = {index: self._read(index) for index in self._kept}
         except (RuntimeError, ValueError) as error:
             raise ModelError(f"LiteRT cannot run the model: {error}") from None
         for detector in self._detectors:
             _clear_unwritten_rows(detector, arrays)
-        return {name: arrays[str(index)] for name, index in self._outputs.items()}
+        return {name: arrays[index] for name, index in self._outputs.items()}
 
-    def _invoke(self, feed: Tensors) -> Any:
-        """The first run finds the first set of kernels that has all of the model's operators."""
-        if self._runner:
-            return self._runner(**feed)
-        for resolver in self._resolvers[:-1]:
-            with suppress(RuntimeError, ValueError):
-                return self._start(resolver, feed)
-        return self._start(self._resolvers[-1], feed)
+    def _invoke(self, feed: Tensors) -> None:
+        """The first run finds the first set of kernels that can run the model."""
+        if self._interpreter:
+            self._interpreter.get_signature_runner(SIGNATURE)(**feed)
+            return
+        for resolver in self._resolvers:
+            try:
+                interpreter = Interpreter(model_content=self._content, experimental_op_resolver_type=resolver)
+                interpreter.get_signature_runner(SIGNATURE)(**feed)
+            except (RuntimeError, ValueError):
+                if resolver is self._resolvers[-1]:
+                    raise
+            else:
+                self._interpreter = interpreter
+                return
 
-    def _start(self, resolver: OpResolverType, feed: Tensors) -> Any:
-        interpreter = Interpreter(model_content=self._content, experimental_op_resolver_type=resolver)
-        runner = interpreter.get_signature_runner(SIGNATURE)
-        arrays = runner(**feed)
-        self._runner = runner
-        return arrays
+    def _read(self, index: int) -> NDArray[Any]:
+        try:
+            return np.asarray(self._interpreter.get_tensor(index, self._boundary.subgraph))
+        except ValueError:  # LiteRT cannot hand out an empty tensor
+            details = {each["index"]: each for each in self._interpreter.get_tensor_details(self._boundary.subgraph)}
+            return np.zeros(0, details[index]["dtype"]).reshape(details[index]["shape"])
 
 
 def _resolvers(model: Any, subgraph: Any) -> list[OpResolverType]:
@@ -123,30 +138,53 @@ def _resolvers(model: Any, subgraph: Any) -> list[OpResolverType]:
     return optimized
 
 
-def _clear_unwritten_rows(detector: Any, arrays: Tensors) -> None:
+def _clear_unwritten_rows(detector: Any, arrays: Mapping[int, NDArray[Any]]) -> None:
     """LiteRT leaves the rows after the last detection uninitialised."""
     options = flexbuffers.Loads(bytes(detector.customOptions))
-    *tables, count = (arrays[str(index)] for index in detector.outputs)
+    *tables, count = (arrays[index] for index in detector.outputs)
     rows = int(count[0]) * (1 if options.get("use_regular_nms") else options["max_classes_per_detection"])
     for table in tables:
         table[:, rows:] = 0
 
 
-def _dequantize_weights(model: Any, subgraph: Any) -> None:
-    """Puts LiteRT's own DEQUANTIZE between dynamic-range weights and the operators that read them."""
-    operators = {operator: [operator] for operator in subgraph.operators}
+def _compute_in_float(model: Any, subgraph: Any) -> None:
+    """Puts LiteRT's own conversions around dynamic-range layers and wide quantised softmaxes."""
+    groups = {operator: [operator] for operator in subgraph.operators}
+    builtin = schema.BuiltinOperator
 
-    def insert(builtin: int, reader: Any, position: int, **changes: Any) -> None:
-        source = reader.inputs[position]
-        tensor = copy.copy(subgraph.tensors[source])
-        vars(tensor).update(buffer=0, sparsity=None, **changes)
-        reader.inputs[position] = len(subgraph.tensors)
-        operators[reader].insert(-1, schema.OperatorT(len(model.operatorCodes), [source], [len(subgraph.tensors)]))
-        subgraph.tensors.append(tensor)
-        model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=builtin, builtinCode=builtin))
+    def add_tensor(like: int, **changes: Any) -> int:
+        subgraph.tensors.append(copy.copy(subgraph.tensors[like]))
+        vars(subgraph.tensors[-1]).update(buffer=0, sparsity=None, **changes)
+        return len(subgraph.tensors) - 1
+
+    def add_float_tensor(like: int) -> int:
+        return add_tensor(like, type=schema.TensorType.FLOAT32, quantization=None)
+
+    def conversion(code: int, source: int, target: int) -> Any:
+        model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
+        return schema.OperatorT(len(model.operatorCodes) - 1, [source], [target])
+
+    def convert_input(operator: Any, position: int, code: int, make_tensor: Callable[[int], int]) -> None:
+        source = operator.inputs[position]
+        operator.inputs[position] = make_tensor(source)
+        groups[operator].insert(-1, conversion(code, source, operator.inputs[position]))
 
     for operator, position in list(tflite_file.dynamic_range_weights(model, subgraph)):
         if subgraph.tensors[operator.inputs[position]].sparsity:
-            insert(schema.BuiltinOperator.DENSIFY, operator, position)
-        insert(schema.BuiltinOperator.DEQUANTIZE, operator, position, type=schema.TensorType.FLOAT32, quantization=None)
-    subgraph.operators = [operator for group in operators.values() for operator in group]
+            convert_input(operator, position, builtin.DENSIFY, add_tensor)
+        convert_input(operator, position, builtin.DEQUANTIZE, add_float_tensor)
+    for operator in subgraph.operators:
+        if _is_wide_quantized_softmax(model, subgraph, operator):
+            convert_input(operator, 0, builtin.DEQUANTIZE, add_float_tensor)
+            (target,), operator.outputs = operator.outputs, [add_float_tensor(operator.outputs[0])]
+            groups[operator].append(conversion(builtin.QUANTIZE, operator.outputs[0], target))
+    subgraph.operators = [operator for group in groups.values() for operator in group]
+
+
+def _is_wide_quantized_softmax(model: Any, subgraph: Any, operator: Any) -> bool:
+    if tflite_file.operator_name(model, operator) != "SOFTMAX":
+        return False
+    logits = subgraph.tensors[operator.inputs[0]]
+    shape = logits.shape if logits.shapeSignature is None else logits.shapeSignature
+    is_narrow = shape is not None and len(shape) and 0 < shape[-1] < LARGEST_SOFTMAX_SUM
+    return tflite_file.is_quantized(logits) and not is_narrow

@@ -1,7 +1,7 @@
 """Every kind of resizing, as the tables of a Resample that the host computes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,7 +17,7 @@ from edgekit.ir.values import FLOAT32, INT32
 Table = tuple[Array, Array]
 """Indices and weights, both of (new extent, taps)."""
 
-ROUNDINGS = {
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
     "round_prefer_floor": lambda positions: np.ceil(positions - 0.5),
@@ -78,7 +78,7 @@ def _filter(distances: Array, sampling: Sampling) -> Array:
         return np.asarray(np.maximum(1 - distances, 0))
     a, d = sampling.cubic_coefficient, distances
     near, far = ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) ** 2
-    return np.select([d < 1, d < 2], [near, far], 0)
+    return np.where(d < 1, near, np.where(d < 2, far, 0))
 
 
 def _filter_table(graph: Builder, positions: Array, size: int, scale: float, sampling: Sampling) -> Table:

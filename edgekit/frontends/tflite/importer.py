@@ -21,6 +21,8 @@ from edgekit.oracles import tflite_file
 from edgekit.oracles.tflite_file import ABSENT, Boundary
 
 MAX_NESTING = 32
+DAMAGE_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, struct.error)
+"""What NumPy and the FlatBuffers readers raise on sizes and options that make no sense."""
 DYNAMIC_RANGE_NOTICE = (
     "dynamic-range layers compute in float from their 8-bit weights, as in LiteRT's GPU delegate, and are verified so. "
     "LiteRT's CPU kernels also round the activations, which moves their results a little"
@@ -170,7 +172,7 @@ class Scope:
             results = calls.call(
                 importer.graph, calls.find_converter(kind), node, items, calls.read_options(kind, operator)
             )
-        except (ValueError, IndexError, ArithmeticError, struct.error) as error:
+        except DAMAGE_ERRORS as error:
             raise ModelError(f"its inputs and options do not fit together ({error})") from error
         self.items.update(zip(operator.outputs, results, strict=False))
         for index, value in zip(updated, results[len(operator.outputs) :], strict=True):

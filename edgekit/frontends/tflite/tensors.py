@@ -72,7 +72,7 @@ def read_constant(graph: Builder, model: Any, tensor: Any) -> Value | None:
     if tensor.externalBuffer:
         raise UnsupportedModelError("its weights are in another file. Export the model with its weights inside")
     content, shape = model.buffers[tensor.buffer].data, shape_of(tensor)
-    if (content is None or not len(content)) and math.prod(shape):
+    if (content is None or not len(content)) and 0 not in shape:
         return None
     dtype = dtype_of(tensor)
     dense = check_type(Value(FLOAT32 if dtype.kind == "f" else dtype, shape))
@@ -102,6 +102,7 @@ def _densify(elements: Array, shape: Shape, sparsity: Any) -> Array:
     paths = np.zeros((1, 0), np.int32)
     for level in levels:
         if level.format == SPARSE_LEVEL:
+            require(level.arraySegments and level.arrayIndices, "its sparse weights lack their indices")
             counts, children = np.diff(level.arraySegments.values.astype(np.int64)), level.arrayIndices.values
             require(counts.sum() == len(children), "its sparse weights contradict themselves")
         else:

@@ -165,8 +165,8 @@ def fake_quantize(graph: Builder, x: Value, *, min: float, max: float, num_bits:
     scale = (np.float32(max) - np.float32(min)) / steps
     zero_point = np.floor(np.clip(-min / scale, 0, steps) + 0.5)
     low, high = -zero_point * scale, (steps - zero_point) * scale
-    levels = graph.unary("round_away", graph.multiply(graph.subtract(graph.clip(x, low, high), low), 1 / scale))
-    return graph.add(graph.multiply(levels, scale), low)
+    levels = graph.unary("round_away", graph.multiply(graph.subtract(graph.clip(x, low, high), low), float(1 / scale)))
+    return graph.add(graph.multiply(levels, float(scale)), low)
 
 
 @converts("RANDOM_STANDARD_NORMAL", distribution="normal")

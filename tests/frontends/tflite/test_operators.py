@@ -1,0 +1,82 @@
+"""Every operator against LiteRT."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edgekit import reference
+from edgekit.frontends.tflite import CONVERTERS
+from edgekit.oracles.tflite import LiteRtOracle
+from tests.frontends.tflite.cases import CASES
+from tests.frontends.tflite.models import (
+    Subgraph,
+    Tensor,
+    assert_agrees_with_litert,
+    floats,
+    import_for,
+    operator,
+    quantized,
+    save,
+)
+
+EXACT = ("POOL", "NEAREST", "REDUCE_M", "PAD", "SPACE", "GATHER", "SPLIT", "PACK", "SLICE", "TOPK", "MAXIMUM")
+"""Parts of the names of operators that do not requantise."""
+
+
+def describe_case(case):
+    return "-".join([case.kind, *dict.fromkeys(tensor.type for tensor in case.inputs if tensor)])
+
+
+@pytest.mark.parametrize("case", CASES, ids=describe_case)
+def test_operator_agrees_with_litert(tmp_path, case):
+    requantizes = case.outputs[0].scale is not None and not any(part in case.kind for part in EXACT)
+    has_state = any(tensor and "isVariable" in tensor.fields for tensor in case.inputs)
+    assert_agrees_with_litert(tmp_path, Subgraph([case]), steps=int(requantizes), runs=5 if has_state else 1)
+
+
+def test_every_operator_has_a_test():
+    """Those that need more than one node are in the other tests of this folder."""
+    sources = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    tested = {case.kind for case in CASES} | set(re.findall(r'operator\(\s*"(\w+)"', sources))
+    assert set(CONVERTERS) - tested == set()
+
+
+def test_quantize_rounds_halves_away_from_zero(tmp_path):
+    halves = Tensor("float32", np.arange(-4, 4, 0.25, dtype=np.float32))
+    assert_agrees_with_litert(tmp_path, Subgraph([operator("QUANTIZE", halves, out=Tensor("int8", scale=0.5))]))
+
+
+def test_signed_bilinear_resize_follows_the_drift_of_fixed_point_positions(tmp_path):
+    resize = operator("RESIZE_BILINEAR", quantized(1, 2, 33, 1), [2, 500], halfPixelCenters=True)
+    assert_agrees_with_litert(tmp_path, Subgraph([resize]), steps=1)
+
+
+@pytest.mark.parametrize(("shape", "lengths"), [((3, 1, 25), [1, 32]), ((2, 5, 9), [4, 8]), ((3, 6), [8, 8])])
+def test_fourier_transform_agrees_with_litert(tmp_path, shape, lengths):
+    spectrum, flat = Tensor("complex64"), Tensor("complex64")
+    nodes = [
+        operator("RFFT2D", floats(*shape), lengths, out=spectrum),
+        operator("RESHAPE", spectrum, [-1, lengths[1] // 2 + 1], out=flat),
+        operator("REAL", flat, out="float32"),
+        operator("IMAG", flat, out="float32"),
+        operator("COMPLEX_ABS", flat, out="float32"),
+    ]
+    assert_agrees_with_litert(tmp_path, Subgraph(nodes, outputs=[node.outputs[0] for node in nodes[2:]]))
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        operator("RANDOM_UNIFORM", [100, 200], out="float32", seed=3, seed2=4),
+        operator("RANDOM_STANDARD_NORMAL", [100, 200], out="float32", seed=0, seed2=0),
+    ],
+)
+def test_random_operators_have_litert_s_distribution_and_draw_anew(tmp_path, node):
+    path = save(tmp_path, Subgraph([node]))
+    interpreter = reference.Interpreter(import_for(path, {}))
+    first, second, expected = interpreter.run({})["t1"], interpreter.run({})["t1"], LiteRtOracle(path).run({})["t1"]
+    levels = np.linspace(0.1, 0.9, 9)
+    np.testing.assert_allclose(np.quantile(first, levels), np.quantile(expected, levels), atol=0.1)
+    assert first.shape == expected.shape and not np.array_equal(first, second)
