@@ -1,6 +1,6 @@
 """Exports small, randomly initialised versions of ordinary architectures with both of PyTorch's exporters.
 
-    python scripts/onnx_exports.py FOLDER [NAME...]      needs torch, timm, transformers and onnxscript
+    python scripts/onnx_exports.py FOLDER [NAME...]      needs torch, transformers and onnxscript
 
 Writes NAME_{script,dynamo}.onnx and NAME.npz, for `edgekit verify FOLDER/NAME_script.onnx -i FOLDER/NAME.npz`.
 """
@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import timm
 import torch
 import transformers
 from torch import nn
@@ -53,17 +52,22 @@ class UNet(nn.Module):
         )
 
 
+def halving(inputs, outputs):
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.SiLU())
+
+
 class Yolo(nn.Module):
     """A feature pyramid with anchor-free heads, box distributions and a top-k in place of suppression."""
 
     def __init__(self):
         super().__init__()
-        self.backbone = timm.create_model("cs3darknet_focus_s", features_only=True, out_indices=(3, 4))
-        near, far = self.backbone.feature_info.channels()
+        near, far = 32, 64
+        self.backbone, self.last = nn.Sequential(halving(3, 8), halving(8, 16), halving(16, near)), halving(near, far)
         self.heads = nn.ModuleList([nn.Conv2d(near + far, 4 * 8 + 5, 3, padding=1), nn.Conv2d(far, 4 * 8 + 5, 1)])
 
     def forward(self, x):
-        near, far = self.backbone(x)
+        near = self.backbone(x)
+        far = self.last(near)
         levels = [
             torch.cat([near, functional.interpolate(far, scale_factor=2.0)], 1),
             far + functional.max_pool2d(far, 5, 1, 2),
@@ -92,10 +96,6 @@ class Crnn(nn.Module):
 
 def image(size):
     return torch.randn(1, 3, size, size)
-
-
-def from_timm(name, size, **options):
-    return lambda: (timm.create_model(name, num_classes=10, **options), {"image": image(size)})
 
 
 def from_transformers(kind, inputs, outputs=("last_hidden_state",), **options):
@@ -148,13 +148,22 @@ ARCHITECTURES = {
     "segformer": from_transformers(
         "SegformerForSemanticSegmentation", {"pixel_values": image(64)}, ["logits"], depths=[1] * 4
     ),
-    "convnext": from_timm("convnextv2_atto", 64, depths=(1, 1, 1, 1)),
-    "swin": from_timm(
-        "swin_tiny_patch4_window7_224", 64, img_size=64, window_size=4, embed_dim=24, depths=(2, 2), num_heads=(2, 4)
+    "convnext": from_transformers(
+        "ConvNextV2Model", {"pixel_values": image(64)}, hidden_sizes=[24, 48, 96, 192], depths=[1] * 4
     ),
-    "efficientnet": from_timm("tf_efficientnet_b0", 96),
-    "mobilenetv3": from_timm("mobilenetv3_small_100", 224),
-    "mobilevit": from_timm("mobilevit_xxs", 128),
+    "swin": from_transformers(
+        "SwinModel",
+        {"pixel_values": image(64)},
+        image_size=64,
+        window_size=4,
+        embed_dim=24,
+        depths=[2, 2],
+        num_heads=[2, 4],
+    ),
+    "efficientnet": from_transformers(
+        "EfficientNetModel", {"pixel_values": image(128)}, width_coefficient=0.5, depth_coefficient=0.5, hidden_dim=640
+    ),
+    "mobilevit": from_transformers("MobileViTModel", {"pixel_values": image(128)}, hidden_sizes=[32, 48, 64]),
     "unet": lambda: (UNet(), {"image": image(48)}),
     "yolo": lambda: (Yolo(), {"image": image(96)}),
     "crnn": lambda: (Crnn(), {"features": torch.randn(2, 20, 30)}),

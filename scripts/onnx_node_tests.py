@@ -26,6 +26,11 @@ RTOL, FLOOR = 2e-3, 1e-5
 RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}  # their expected values are one generator's draws
 
 
+def collect():
+    with warnings.catch_warnings(action="ignore"):
+        return collect_testcases(None)
+
+
 def is_common(test):
     graph = test.model.graph
     types = {each.type.tensor_type.elem_type for each in (*graph.input, *graph.output)}
@@ -87,9 +92,7 @@ def main():
     parser.add_argument("--batch", type=int, default=50, help="tests in one plan")
     options = parser.parse_args()
 
-    with warnings.catch_warnings(action="ignore"):
-        tests = [test for test in collect_testcases(None) if re.search(options.only, test.name)]
-    tests = [test for test in tests if options.all or is_common(test)]
+    tests = [test for test in collect() if re.search(options.only, test.name) and (options.all or is_common(test))]
     counts = Counter()
     with nullcontext() if options.device == "interpreter" else open_device(options.device) as device:
         for name, outcome, details in outcomes(tests, device, options.target, options.batch):

@@ -54,33 +54,39 @@ class OnnxOracle:
         self._path = Path(path)
         self._outputs = tuple(outputs)
         self._session: onnxruntime.InferenceSession | None = None
-        self._tracer: tuple[tuple[str, ...], onnxruntime.InferenceSession | None] | None = None
+        self._traced: tuple[str, ...] = ()
+        self._tracer: onnxruntime.InferenceSession | None = None
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
-        self._session = self._session or self._open(self._outputs)
+        self._session = self._session or self._open(self._read(self._outputs))
         return self._predict(self._session, inputs)
 
     def trace(self, inputs: Tensors, names: Sequence[str]) -> dict[str, NDArray[Any]]:
-        if self._tracer is None or self._tracer[0] != tuple(names):
-            self._tracer = (tuple(names), self._open(names) if names else None)
-        return self._predict(self._tracer[1], inputs) if self._tracer[1] else {}
+        if self._traced != tuple(names):
+            model = self._read(names)
+            self._traced, self._tracer = tuple(names), self._open(model) if names and model.graph.output else None
+        return self._predict(self._tracer, inputs) if self._tracer else {}
 
     def reset(self) -> None:
         """An ONNX model keeps nothing between runs."""
 
-    def _open(self, outputs: Sequence[str]) -> onnxruntime.InferenceSession:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = FATAL_ONLY
-        # Its fusions are further code that can be wrong, and its 8-bit ones saturate on processors without VNNI.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(self._path.parent))
+    def _read(self, outputs: Sequence[str]) -> onnx.ModelProto:
         model = onnx.load_model(self._path, format="protobuf", load_external_data=False)
         if outputs:
             _cut(model.graph, outputs)
         opsets = {each.domain: each.version for each in model.opset_import}
         if "ai.edgekit" in opsets and not any(each.domain == "ai.edgekit" for each in model.functions):
             model.functions.append(onnx.parser.parse_function(ALL_CLOSE.format(opset=opsets.get("", 18))))
+        return model
+
+    def _open(self, model: onnx.ModelProto) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = FATAL_ONLY
+        # Its fusions are further code that can be wrong, and its 8-bit ones saturate on processors without VNNI.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        folder = _follow_links(model.graph, self._path)
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder))
         try:
             return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         except Exception as error:  # its errors have no narrower base
@@ -93,6 +99,18 @@ class OnnxOracle:
         except Exception as error:
             raise ModelError(f"ONNX Runtime, the reference, cannot run {self._path.name}: {error}") from error
         return {each.name: result for each, result in zip(session.get_outputs(), results, strict=True)}
+
+
+def _follow_links(graph: onnx.GraphProto, path: Path) -> Path:
+    """The folder of the external data. Download caches keep a model and its data as links into one other folder."""
+    folder = path.resolve().parent
+    locations = [each for tensor in graph.initializer for each in tensor.external_data if each.key == "location"]
+    targets = [(path.parent / each.value).resolve() for each in locations]
+    if not all(target.is_relative_to(folder) for target in targets):
+        return path.parent
+    for location, target in zip(locations, targets, strict=True):
+        location.value = target.relative_to(folder).as_posix()
+    return folder
 
 
 def _reads(node: onnx.NodeProto) -> Iterator[str]:

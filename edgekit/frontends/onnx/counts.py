@@ -110,7 +110,7 @@ class Counts:
         graph.nodes.append(node)
         if x in graph.trims:
             trims.add(self._trim_after(node, shortens=False))
-        elif any(operator == "Reshape" or not _others_fit(node, {}, trim.axis) for trim in trims):
+        elif len(inputs) > 1 and any(operator == "Reshape" or not _others_fit(node, {}, each.axis) for each in trims):
             raise UnsupportedModelError(MIXES_ROWS)
         if len(trims) > 1:
             raise UnsupportedModelError(MIXES_ROWS)

@@ -49,6 +49,7 @@ def schema_body(
         body = onnx.FunctionProto.FromString(build(version, call.SerializeToString(), types))
     if not body.node:
         raise UnsupportedModelError("ONNX does not define it for these inputs and attributes")
+    del body.output[len(node.output) :]  # the body computes only those that the call has
     body.attribute_proto.extend(each.default_value for each in schema.attributes.values() if each.default_value.type)
     return body
 

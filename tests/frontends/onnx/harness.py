@@ -38,6 +38,19 @@ class Case:
         return dict(zip(names, session.run(None, self.inputs | self.constants), strict=True))
 
 
+def normal(*shape):
+    """The same values for the same shape, whichever tests ran before."""
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+def whole(*values):
+    return np.array(values, np.int64)
+
+
 def make_case(nodes, inputs, outputs, weights=None, opset=19, functions=()):
     declared = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
@@ -75,13 +88,13 @@ def run_together(graphs, inputs, device=None, target=None):
         )
 
     nodes, states = (tuple(each for graph in graphs for each in getattr(graph, part)) for part in ("nodes", "states"))
-    whole = passes.optimize(Graph(ports("inputs"), ports("outputs"), nodes, states))
+    merged = passes.optimize(Graph(ports("inputs"), ports("outputs"), nodes, states))
     arrays = {f"{at}/{name}": array for at, given in enumerate(inputs) for name, array in given.items()}
     if device is None:
-        outputs = reference.run(whole, arrays)
+        outputs = reference.run(merged, arrays)
     else:
-        plan = compile_graph(whole, device.description, CompileOptions(target=target))
-        with Loaded(Entry("cases", whole), plan, device) as loaded:
+        plan = compile_graph(merged, device.description, CompileOptions(target=target))
+        with Loaded(Entry("cases", merged), plan, device) as loaded:
             outputs = loaded.predict(arrays)
     return [{port.name: outputs[f"{at}/{port.name}"] for port in graph.outputs} for at, graph in enumerate(graphs)]
 

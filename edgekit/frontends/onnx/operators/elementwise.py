@@ -1,6 +1,6 @@
 """Arithmetic, comparisons, activations and casts."""
 
-from functools import reduce
+from functools import partial, reduce
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
@@ -8,7 +8,6 @@ from edgekit.frontends.onnx.builder import Item, OnnxBuilder, in_float32
 from edgekit.frontends.onnx.reader import element_type
 from edgekit.frontends.onnx.table import converts
 from edgekit.ir import Value
-from edgekit.ir import operators as op
 from edgekit.ir.builder import Operand
 from edgekit.ir.values import FLOAT32, INTEGERS
 
@@ -34,20 +33,25 @@ converts("Mish")(in_float32(recipes.mish))
 converts("Softsign")(recipes.softsign)
 
 
-@converts("Add", "Sum", kind="add")
+@converts("Add", kind="add")
 @converts("Sub", kind="subtract")
 @converts("Mul", kind="multiply")
 @converts("Div", kind="divide")
-@converts("Min", kind="minimum")
-@converts("Max", kind="maximum")
 @converts("And", "BitwiseAnd", kind="and")
 @converts("Or", "BitwiseOr", kind="or")
 @converts("Xor", "BitwiseXor", kind="xor")
 @converts("Equal", kind="equal")
 @converts("Less", kind="less")
 @converts("LessOrEqual", kind="less_equal")
+def binary(graph: OnnxBuilder, a: Value, b: Value, *, kind: str) -> Value:
+    return graph.binary(kind, a, b)
+
+
+@converts("Sum", kind="add")
+@converts("Min", kind="minimum")
+@converts("Max", kind="maximum")
 def combine(graph: OnnxBuilder, *operands: Value, kind: str) -> Value:
-    return reduce(lambda a, b: graph.apply(op.Binary(kind), a, b), operands)
+    return reduce(partial(graph.binary, kind), operands)
 
 
 @converts("Greater", kind="less")

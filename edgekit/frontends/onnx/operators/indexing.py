@@ -1,5 +1,7 @@
 """Operators that pick or place elements by indices that may come from the data."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ from edgekit.frontends.onnx.table import converts
 from edgekit.ir import Array, Value
 from edgekit.ir import operators as op
 from edgekit.ir.builder import Operand
-from edgekit.ir.values import INT64
+from edgekit.ir.values import FLOAT32, INT64
 
 COMBINATIONS: dict[str, Literal["replace", "add", "multiply", "minimum", "maximum"]] = {
     "none": "replace",
@@ -44,12 +46,24 @@ def gather_nd(graph: OnnxBuilder, x: Value, indices: Value, *, batch_dims: int =
 def scatter(
     graph: OnnxBuilder, x: Value, indices: Value, updates: Value, *, axis: int = 0, reduction: str = "none"
 ) -> Value:
+    if reduction == "mean":
+        return _scatter_mean(graph, partial(scatter, axis=axis), x, indices, updates)
     return graph.apply(op.Scatter(graph.axis(x, axis), COMBINATIONS[reduction]), x, indices, updates)
 
 
 @converts("ScatterND")
 def scatter_nd(graph: OnnxBuilder, x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Value:
+    if reduction == "mean":
+        return _scatter_mean(graph, scatter_nd, x, indices, updates)
     return recipes.scatter_nd(graph, x, indices, updates, COMBINATIONS[reduction])
+
+
+def _scatter_mean(graph: OnnxBuilder, put: Callable[..., Value], x: Value, indices: Value, updates: Value) -> Value:
+    """The element that was there counts as one of the terms."""
+    wide = [graph.cast(each, FLOAT32 if x.is_float else INT64) for each in (x, updates)]
+    ones = [graph.broadcast(graph.constant(1, each.dtype), each.shape) for each in wide]
+    total, count = (put(graph, start, indices, terms, reduction="add") for start, terms in (wide, ones))
+    return graph.cast(graph.binary("divide" if x.is_float else "floor_divide", total, count), x.dtype)
 
 
 @converts("TensorScatter")

@@ -17,6 +17,10 @@ def _scaled(graph: OnnxBuilder, x: Value, factor: float) -> Value:
     return x if factor == 1 else graph.multiply(x if x.is_float else graph.cast(x, FLOAT32), factor)
 
 
+def _swapped(graph: OnnxBuilder, x: Value, flag: int) -> Value:
+    return graph.move_axis(x, -1, -2) if flag and x.rank > 1 else x
+
+
 @converts("Gemm")
 def gemm(
     graph: OnnxBuilder,
@@ -29,8 +33,8 @@ def gemm(
     trans_a: int = 0,
     trans_b: int = 0,
 ) -> Value:
-    require(a.rank == b.rank == 2, f"it needs two matrices, not {a} and {b}")
-    product = graph.matmul(graph.move_axis(a, 0, bool(trans_a)), graph.move_axis(b, 0, bool(trans_b)))
+    require(a.rank and b.rank == 2, f"it cannot multiply {a} by {b}")
+    product = graph.matmul(_swapped(graph, a, trans_a), _swapped(graph, b, trans_b))
     y = _scaled(graph, product, alpha)
     if c is not None and beta:
         terms = (y, _scaled(graph, c, beta))
@@ -50,11 +54,9 @@ def fused_matmul(
     trans_batch_a: int = 0,
     trans_batch_b: int = 0,
 ) -> Value:
-    def arranged(x: Value, batch: int, swapped: int) -> Value:
-        x = graph.move_axis(x, 0, -2) if batch else x
-        return graph.move_axis(x, -1, -2) if swapped and x.rank > 1 else x
-
-    return _scaled(graph, graph.matmul(arranged(a, trans_batch_a, trans_a), arranged(b, trans_batch_b, trans_b)), alpha)
+    a = _swapped(graph, graph.move_axis(a, 0, -2) if trans_batch_a else a, trans_a)
+    b = _swapped(graph, graph.move_axis(b, 0, -2) if trans_batch_b else b, trans_b)
+    return _scaled(graph, graph.matmul(a, b), alpha)
 
 
 @converts("Einsum")

@@ -72,7 +72,6 @@ def conv_transpose(
     )
 
 
-@converts("AveragePool", kind="average")
 def pool(
     graph: OnnxBuilder,
     x: Value,
@@ -87,6 +86,15 @@ def pool(
     return recipes.pool(
         graph, kind, x, kernel_shape, ceil_mode=bool(ceil_mode), count_pads=bool(count_include_pad), **geometry
     )
+
+
+@converts("AveragePool")
+def average_pool(graph: OnnxBuilder, x: Value, *, kernel_shape: Sizes, **window: Any) -> Value:
+    if window.get("ceil_mode") and window.get("count_include_pad") and max(window.get("dilations", [1])) > 1:
+        raise UnsupportedModelError(
+            "with dilations, ceil mode and counted pads, ONNX and ONNX Runtime divide by different counts"
+        )
+    return pool(graph, x, kind="average", kernel_shape=kernel_shape, **window)
 
 
 @converts("MaxPool")

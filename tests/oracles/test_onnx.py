@@ -1,0 +1,63 @@
+import numpy as np
+import onnx
+import pytest
+
+from edgekit import reference
+from edgekit.errors import ModelError
+from edgekit.oracles.onnx import OnnxOracle
+from tests.frontends.onnx.harness import floats, normal, one_node, text_case
+
+X = {"x": normal(3)}
+UNKNOWN_TAIL = "g (float[3] x) => (float[3] y) { a = Abs(x) b = Neg(a) y = own.Unknown(b) }"
+
+
+def saved(case, tmp_path, **options):
+    onnx.save(case.model, tmp_path / "net.onnx", **options)
+    return tmp_path / "net.onnx"
+
+
+def test_cut_leaves_out_nodes_that_the_runtime_cannot_load(tmp_path):
+    outputs = OnnxOracle(saved(text_case(UNKNOWN_TAIL), tmp_path), ("b", "a")).run(X)
+    assert list(outputs) == ["b", "a"]
+    np.testing.assert_array_equal(outputs["b"], -np.abs(X["x"]))
+
+
+def test_trace_gives_those_of_the_tensors_that_exist(tmp_path):
+    oracle = OnnxOracle(saved(text_case(UNKNOWN_TAIL), tmp_path), ("b",))
+    np.testing.assert_array_equal(oracle.trace(X, ["a", "absent"]).pop("a"), np.abs(X["x"]))
+    assert oracle.trace(X, ["absent"]) == {}
+
+
+def test_model_that_the_runtime_refuses_is_a_model_error(tmp_path):
+    with pytest.raises(ModelError, match=r"ONNX Runtime, the reference, cannot load net\.onnx"):
+        OnnxOracle(saved(text_case(UNKNOWN_TAIL), tmp_path)).run(X)
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_external_data_is_found_beside_the_model(tmp_path, linked):
+    path = saved(one_node("Add", normal(500), normal(500)), tmp_path, save_as_external_data=True, location="weights")
+    if linked:
+        (tmp_path / "snapshot").mkdir()
+        for name in ("net.onnx", "weights"):
+            (tmp_path / "snapshot" / name).symlink_to(tmp_path / name)
+        path = tmp_path / "snapshot" / "net.onnx"
+    np.testing.assert_array_equal(OnnxOracle(path).run({"x0": normal(500)})["y0"], 2 * normal(500))
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "attributes", "close"),
+    [
+        (1.05, 1.0, {"rtol": 0.1}, True),
+        (1.05, 1.0, {}, False),
+        (0.05, 0.0, {"atol": 0.1}, True),
+        (1.0, np.inf, {}, False),
+        (np.inf, np.inf, {}, True),
+        (-np.inf, np.inf, {}, False),
+        (np.nan, np.nan, {}, False),
+        (np.nan, np.nan, {"equal_nan": 1}, True),
+    ],
+)
+def test_all_close_has_one_rule_in_the_runtime_and_in_the_graph(tmp_path, actual, expected, attributes, close):
+    case = one_node("ai.edgekit.AllClose", floats(2, actual), floats(2, expected), fed=2, **attributes)
+    assert OnnxOracle(saved(case, tmp_path)).run(case.inputs)["y0"] == close
+    assert reference.run(case.imported(), case.inputs)["y0"] == close
