@@ -6,7 +6,7 @@ from dataclasses import replace
 from edgekit.deployment import Predictor
 from edgekit.devices.interface import Contents
 from edgekit.ir import Array
-from edgekit.reference.interpreter import _output as port_output
+from edgekit.reference.interpreter import port_output
 from edgekit.verification.analysis import port_values
 from edgekit.verification.expectation import Case, Reference
 from edgekit.verification.outputs import compare_output, is_excusable, worse

@@ -13,7 +13,7 @@ from edgekit.ir import Array, Graph, Port, Value
 from edgekit.modelfile import Entry
 from edgekit.oracles.interface import Oracle
 from edgekit.reference import Interpreter, run_nodes
-from edgekit.reference.interpreter import _output as port_output
+from edgekit.reference.interpreter import port_output
 from edgekit.verification import analysis, source_check
 from edgekit.verification.report import Fault
 from edgekit.verification.tolerance import HALF, Scaled, agrees, default_tolerance, distance, largest

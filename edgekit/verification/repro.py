@@ -16,8 +16,7 @@ from edgekit.files import atomic_file
 from edgekit.ir import Array, Graph, Node, Port, Value
 from edgekit.modelfile import Entry, ModelFile, StoredPlan
 from edgekit.plan import Plan
-from edgekit.reference.interpreter import _output as port_output
-from edgekit.reference.interpreter import contents
+from edgekit.reference.interpreter import contents, port_output
 from edgekit.verification.analysis import boundary, run_segment, segment
 from edgekit.verification.examination import Examination
 from edgekit.verification.expectation import Reference
