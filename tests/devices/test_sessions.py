@@ -9,13 +9,16 @@ import pytest
 from edgekit.devices import binaries, open_device
 from edgekit.errors import DeviceError
 from edgekit.plan import Binding, Dispatch, Image, Memory, Plan, Program
+from tests.adb_lab import PHONES
 from tests.devices.plans import FLOAT, IMAGE, RAMP, TOTAL, WEIGHTS, X, Y, assert_works, predict, running_total
 
-KINDS = ["local", "native", pytest.param("127.0.0.1:6001", marks=pytest.mark.adb, id="adb")]
+KINDS = ["local", "native", pytest.param(PHONES[0].name, marks=pytest.mark.adb, id="adb")]
 
 
 @pytest.fixture(scope="module", params=KINDS)
 def device(request, isolated_environment):
+    if request.param == PHONES[0].name:
+        PHONES[0].restore()
     with open_device(request.param) as opened:
         yield opened
 

@@ -1,6 +1,6 @@
 """edgekit's folder on a device. Every name in it is made of a hash, never of a user's text.
 
-runners/HASH/edgekit-runner    models/HASH.ekm    binaries/HASH.bin    incoming/RANDOM (being pushed)
+runners/HASH/edgekit-runner    models/HASH.ekm    binaries/HASH.bin    incoming/RANDOM.partial
 """
 
 import hashlib
@@ -26,7 +26,7 @@ KEPT_MODEL_BYTES = 2**31  # past this, the models that were used longest ago are
 
 
 def scratch_path() -> str:
-    return f"{ROOT}/incoming/{secrets.token_hex(8)}"
+    return f"{ROOT}/incoming/{secrets.token_hex(8)}.partial"
 
 
 def clean(shell: Shell) -> int:
@@ -106,7 +106,10 @@ class Storage:
 
     def _tidy(self, newest: str) -> None:
         """Removes what pushes that were cut off left behind an hour ago or more, and old models past the limit."""
-        script = f"find {ROOT}/incoming -type f -mmin +60 | xargs rm -f; stat -c '%Y %s %n' {ROOT}/models/* || true"
+        script = f"""
+            find {ROOT} -name '*.partial' -mmin +60 | xargs rm -f
+            stat -c '%Y %s %n' {ROOT}/models/* || true
+        """
         listing = self._shell.run(script, "listing its models").decode(errors="replace")
         rows = re.findall(rf"^(\d+) (\d+) ({ROOT}/models/[0-9a-f]+\.ekm)$", listing, re.MULTILINE)
         rows.sort(key=lambda row: (row[2] == newest, int(row[0])), reverse=True)

@@ -1,0 +1,171 @@
+import gc
+import itertools
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import psutil
+import pytest
+
+from edgekit.conversion import EXAMPLE, convert, open_source
+from edgekit.deployment import deploy, predictor
+from edgekit.errors import DeviceError, InputError, UsageError
+from tests.deployment.networks import DOUBLE, RUNNING_SUM, parse, save
+
+
+@pytest.fixture
+def double(tmp_path):
+    return save(tmp_path, DOUBLE)
+
+
+@pytest.fixture
+def running_sum(tmp_path):
+    with deploy(open_source(save(tmp_path, RUNNING_SUM), state={"sum": "total"}), "native") as deployed:
+        yield deployed
+
+
+def ones(*shape):
+    return np.ones(shape, "float32")
+
+
+@pytest.mark.parametrize("device", ["local", "native"])
+def test_the_example_agrees_with_onnx_runtime(device):
+    sample = np.load(EXAMPLE / "samples/7.npy")
+    (expected,) = onnxruntime.InferenceSession(EXAMPLE / "digits.onnx").run(None, {"image": sample})
+    with deploy("example", device) as deployed:
+        logits = deployed.predict({"image": sample})["logits"]
+    assert logits.argmax() == 7
+    np.testing.assert_allclose(logits, expected, atol=1e-4 * abs(expected).max())
+
+
+def test_a_path_with_open_dimensions_keeps_a_plan_for_each_shape(double, local_device, monkeypatch):
+    monkeypatch.setattr(predictor, "MOST_LOADED_PLANS", 2)
+    with deploy(double, local_device) as deployed:
+        plans = []
+        for width in (8, 16, 8, 24, 16):
+            assert deployed.predict(ones(1, width))["y"].tolist() == [[2] * width]
+            plans.append(deployed.loaded)
+    assert plans[2] is plans[0] and plans[4] is not plans[1]
+
+
+def test_entries_are_chosen_by_shape(double, local_device):
+    model = convert(double, shapes={"x": [(1, 8), (1, 16)]})
+    with deploy(model, local_device) as deployed:
+        assert [deployed.predict(ones(1, width))["y"].sum() for width in (16, 8)] == [32, 16]
+        with pytest.raises(InputError, match="no entry for x=1x9"):
+            deployed.predict(ones(1, 9))
+    with deploy(model, local_device, entry="1x16") as deployed, pytest.raises(InputError, match="takes 1x16"):
+        deployed.predict(ones(1, 8))
+
+
+def test_outputs_are_the_callers_own_in_the_sources_order_and_types(tmp_path, local_device):
+    text = "net (double[2] x) => (double[2] b, double[2] a) { b = Identity(x) a = Identity(x) }"
+    with deploy(save(tmp_path, text), local_device) as deployed:
+        first = deployed.predict([1, 2])
+        first["b"][:] = 0
+        deployed.predict([3, 4])
+    assert list(first) == ["b", "a"] and first["a"].dtype == np.float64 and first["a"].tolist() == [1, 2]
+
+
+def test_an_output_whose_size_depends_on_the_data_is_trimmed(tmp_path, local_device):
+    text = """net (float[1, 3, 4] boxes, float[1, 1, 3] scores) => (int64[n, 3] kept) {
+        most = Constant<value_ints=[3]>() overlap = Constant<value_floats=[0.5]>()
+        kept = NonMaxSuppression(boxes, scores, most, overlap) }"""
+    boxes = [[[0, 0, 1, 1], [0, 0, 1, 1], [5, 5, 6, 6]]]
+    with deploy(save(tmp_path, text), local_device) as deployed:
+        kept = deployed.predict({"boxes": boxes, "scores": [[[0.5, 0.9, 0.1]]]})["kept"]
+    assert kept.tolist() == [[0, 0, 1], [0, 0, 2]]
+
+
+def test_state_is_carried_across_shapes_until_it_is_given_or_reset(running_sum):
+    assert [running_sum.predict(ones(1, width))["sum"].item() for width in (4, 8, 4)] == [4, 12, 16]
+    assert running_sum.predict({"x": ones(1, 4), "total": [[100]]})["sum"].item() == 104
+    with pytest.raises(InputError, match="reset"):
+        running_sum.predict(ones(2, 4))
+    assert running_sum.predict(ones(1, 4))["sum"].item() == 108
+    running_sum.reset()
+    assert running_sum.predict(ones(2, 4))["sum"].tolist() == [[4], [4]]
+
+
+def test_a_stream_takes_one_item_ahead_and_may_reuse_its_array(running_sum):
+    taken, frame = [], ones(1, 4)
+
+    def frames():
+        for number in itertools.count(1):
+            taken.append(number)
+            frame[:] = number
+            yield frame
+
+    results = running_sum.stream(frames())
+    assert [(next(results)["sum"].item(), len(taken)) for _ in range(3)] == [(4, 2), (12, 3), (24, 4)]
+    assert running_sum.predict(0 * frame)["sum"].item() == 40
+    assert next(results)["sum"].item() == 40
+
+
+def test_a_stream_gives_all_that_precedes_a_bad_item(running_sum):
+    sums = []
+    with pytest.raises(InputError):
+        for outputs in running_sum.stream([ones(1, 4), ones(1, 8), "junk", ones(1, 4)]):
+            sums.append(outputs["sum"].item())
+    assert sums == [4, 12]
+
+
+def test_threads_that_share_a_predictor_get_their_own_results(double):
+    with deploy(double, "native") as deployed, ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda number: deployed.predict(number * ones(1, 8))["y"][0, 0], range(100))
+        assert list(results) == list(range(0, 200, 2))
+
+
+def test_auto_precision_calibrates_each_new_entry(double, local_device):
+    seen = []
+    with deploy(
+        double, local_device, precision="auto", calibrate=lambda *asked: seen.append(asked) or frozenset()
+    ) as p:
+        assert [p.predict(ones(1, 8))["y"].sum() for _ in range(2)] == [16, 16]
+    assert [(entry.graph.inputs[0].value.shape, inputs.shape) for entry, _, inputs in seen] == [((1, 8), (1, 8))]
+    with pytest.raises(UsageError, match="calibration"):
+        deploy("example", local_device, precision="auto")
+
+
+@pytest.mark.parametrize("option", [{"precision": "int4"}, {"target": "gameboy"}])
+def test_an_unknown_option_lists_the_choices(option):
+    with pytest.raises(UsageError, match="Choose from"):
+        deploy("example", "local", **option)
+
+
+def test_loading_predicting_and_closing_leave_no_process_or_descriptor(double):
+    def held():
+        gc.collect()
+        return psutil.Process().num_fds(), psutil.Process().children()
+
+    model = convert(double, shapes={"x": (1, 8)})
+    before = held()
+    for _ in range(3):
+        with deploy(model, "native") as deployed:
+            deployed.predict(ones(1, 8))
+    with pytest.raises(UsageError, match="calibration"):
+        deploy(model, "native", precision="auto")
+    with pytest.raises(DeviceError):
+        deploy(model, "native:99")
+    assert held() == before
+    with pytest.raises(UsageError, match="closed"):
+        deployed.predict(ones(1, 8))
+
+
+@pytest.mark.adb
+def test_hostile_names_stay_text(phone, tmp_path):
+    name = "a b;$(touch x)'\"*/.onnx"
+    model = parse("net (float[1, 8] x) => (float[1, 8] y) { y = Add(x, x) }")
+    graph, (node,) = model.graph, model.graph.node
+    node.name = graph.input[0].name = node.input[0] = node.input[1] = name
+    graph.output[0].name = node.output[0] = name + "\n#error"
+    (tmp_path / name).parent.mkdir()
+    onnx.save(model, tmp_path / name, format="protobuf")
+    with deploy(tmp_path / name, phone.name) as deployed:
+        assert deployed.predict({name: ones(1, 8)})[name + "\n#error"].sum() == 16
+        adbd = psutil.Process(deployed.loaded.session.runner.process_id).ppid()
+    assert not Path(f"/proc/{adbd}/root/x").exists() and not phone.files("x")
+    assert all(re.fullmatch(r"[0-9a-f]{64}\.(ekm|bin)|edgekit-runner", path.name) for path in phone.files())

@@ -1,0 +1,251 @@
+"""Deployment to a real adbd, and what can go wrong on the way."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from edgekit.deployment import clean
+from edgekit.devices import binaries, in_parallel, open_device, resolve_names, survey
+from edgekit.devices.adb import storage
+from edgekit.errors import DeviceError, UsageError
+from tests.adb_lab import ROOT, runners, wait_for_no_runner
+from tests.devices.plans import assert_works, predict, running_total
+
+pytestmark = pytest.mark.adb
+
+SMALL = running_total()
+LARGE = running_total(offset=3, ballast=bytes(range(256)) * 100_000)
+
+
+def deploy(name, plan=SMALL, on_progress=lambda progress: None):
+    """Gives the bytes pushed and the programs compiled."""
+    with open_device(name, on_progress) as device, device.load(plan, keep=True) as session:
+        assert_works(session, offset=3 if plan is LARGE else 0.5)
+        return session.pushed_bytes, session.programs_compiled
+
+
+def once_during(stage, action):
+    """A progress callback that acts in the middle of the large push, or as a build starts."""
+    pending = [action]
+
+    def on_progress(progress):
+        if pending and progress.stage == stage and (stage == "build" or progress.done > 2**20):
+            pending.pop()()
+
+    return on_progress
+
+
+def test_only_what_a_device_lacks_is_pushed_and_binaries_travel(phones):
+    first, second = phones
+    pushed, compiled = deploy(first.name)
+    assert (pushed, compiled) == (sum(path.stat().st_size for path in first.files() if path.suffix != ".bin"), 1)
+    assert deploy(first.name) == (0, 0)
+    assert deploy(second.name) == (sum(path.stat().st_size for path in second.files()), 0)
+    assert [path.name for path in second.data.iterdir()] == ["edgekit"]
+
+
+def test_a_host_without_binaries_takes_the_devices(phones):
+    deploy(phones[0].name)
+    shutil.rmtree(binaries.folder())
+    assert deploy(phones[0].name) == (0, 0)
+    assert deploy(phones[1].name)[1] == 0
+
+
+def test_a_push_reports_its_progress(phone):
+    reports = []
+    deploy(phone.name, LARGE, reports.append)
+    (size,) = (path.stat().st_size for path in phone.files("*.ekm"))
+    done = [each.done for each in reports if each.total == size]
+    assert len(done) > 10 and done == sorted(done) and (done[0], done[-1]) == (0, size)
+
+
+def test_a_plan_that_is_not_kept_leaves_only_the_runner(phone):
+    with open_device(phone.name) as device, device.load(SMALL) as session:
+        assert_works(session)
+    assert [path.name for path in phone.files()] == ["edgekit-runner"]
+
+
+@pytest.mark.parametrize("pattern", ["*.ekm", "*.bin", "edgekit-runner"])
+def test_a_damaged_file_on_the_device_is_replaced(phone, pattern):
+    deploy(phone.name)
+    (path,) = phone.files(pattern)
+    whole = path.read_bytes()
+    for damaged in (whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:], whole[:100], b""):
+        path.write_bytes(damaged)
+        assert deploy(phone.name) != (0, 0)
+        assert deploy(phone.name) == (0, 0)
+
+
+def test_a_sound_file_under_anothers_name_is_replaced(phone):
+    deploy(phone.name, LARGE)
+    (large,) = phone.files("*.ekm")
+    deploy(phone.name)
+    (small,) = set(phone.files("*.ekm")) - {large}
+    shutil.copy(large, small)
+    assert deploy(phone.name)[0] == small.stat().st_size
+
+
+def test_a_damaged_binary_on_the_host_is_not_pushed(phones):
+    deploy(phones[0].name)
+    (path,) = binaries.folder().iterdir()
+    path.write_bytes(path.read_bytes()[:-1])
+    assert deploy(phones[1].name)[1] == 1
+    assert binaries.read(path)
+
+
+@pytest.mark.parametrize(
+    ("stage", "plan"), [("push", LARGE), ("build", running_total(salt="never built"))], ids=["push", "build"]
+)
+def test_a_device_lost_in_a_deployment_keeps_its_last_one(phone, stage, plan):
+    deploy(phone.name)
+    with pytest.raises(DeviceError, match=r"lost|offline"):
+        deploy(phone.name, plan, once_during(stage, phone.unplug))
+    wait_for_no_runner()
+    phone.restart()
+    assert deploy(phone.name) == (0, 0)
+    deploy(phone.name, plan)
+
+
+def test_a_device_lost_between_predictions_is_usable_when_it_returns(phone):
+    with open_device(phone.name) as device:
+        with device.load(SMALL) as session:
+            phone.unplug()
+            with pytest.raises(DeviceError, match="lost"):
+                predict(session, 1)
+        with pytest.raises(DeviceError, match=r"is offline\. Plug it in"):
+            device.load(SMALL)
+        assert survey.examine(phone.name).state == "offline"
+        phone.restart()
+        with device.load(SMALL) as session:
+            assert_works(session)
+
+
+def test_a_device_that_freezes_in_a_push_meets_the_deadline(phone, monkeypatch):
+    def freeze():
+        phone.signal_adbd(signal.SIGSTOP)
+
+    with open_device(phone.name, once_during("push", freeze)) as device:
+        monkeypatch.setenv("EDGEKIT_TIMEOUT", "1")
+        with pytest.raises(DeviceError, match="did not answer for 1 s while receiving a file"):
+            device.load(LARGE, keep=True)
+        phone.signal_adbd(signal.SIGCONT)
+    assert not phone.files("*.ekm")
+
+
+def test_ctrl_c_in_a_push_leaves_no_model_and_no_runner(phone):
+    with pytest.raises(KeyboardInterrupt):
+        deploy(phone.name, LARGE, once_during("push", lambda: signal.raise_signal(signal.SIGINT)))
+    wait_for_no_runner()
+    deploy(phone.name)
+    assert len(phone.files("*.ekm")) == 1 and not phone.files("*.partial")
+
+
+@pytest.mark.parametrize("fills", ["before", "during"])
+def test_a_full_disk_is_named_and_the_last_deployment_still_runs(phone, fills):
+    deploy(phone.name)
+    if fills == "before":
+        phone.resize(2**24)
+    with pytest.raises(DeviceError, match="too little free space" if fills == "before" else "No space left"):
+        deploy(phone.name, LARGE, once_during("push", lambda: phone.resize(2**24)))
+    assert not phone.files("*.partial")
+    phone.resize(shutil.disk_usage(phone.data).used)
+    assert deploy(phone.name) == (0, 0)
+
+
+def test_hosts_that_deploy_at_once_all_succeed(phone, tmp_path):
+    script = f"from tests.devices.test_adb import *; deploy({phone.name!r}, LARGE); deploy({phone.name!r})"
+    hosts = [
+        subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, env=os.environ | {"EDGEKIT_CACHE": str(cache)})
+        for cache in (tmp_path / "one", tmp_path / "one", tmp_path / "other")
+    ]
+    assert [host.wait(120) for host in hosts] == [0, 0, 0]
+    assert len(phone.files("*.ekm")) == 2 and not phone.files("*.partial")
+
+
+def test_a_killed_host_leaves_no_runner(phone):
+    script = f"from tests.devices.test_adb import *; s = open_device({phone.name!r}).load(SMALL); print(); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", script], cwd=ROOT, **pipes) as host:
+        host.stdout.readline()
+        assert len(runners()) == 1
+        host.kill()
+    wait_for_no_runner()
+
+
+def test_old_models_and_abandoned_pushes_are_removed(phone, monkeypatch):
+    deploy(phone.name)
+    abandoned, in_progress, older, oldest = made = [
+        phone.data / "edgekit" / name
+        for name in ("incoming/1.partial", "incoming/2.partial", "models/aa.ekm", "models/bb.ekm")
+    ]
+    for path in made:
+        path.write_bytes(bytes(1000))
+    for path, time in ((abandoned, 1), (older, 2), (oldest, 1)):
+        os.utime(path, (time, time))
+    monkeypatch.setattr(storage, "KEPT_MODEL_BYTES", 1)
+    deploy(phone.name, LARGE)
+    assert [path for path in made if path.exists()] == [in_progress]
+    assert deploy(phone.name) == (0, 0)
+
+
+def test_clean_frees_the_device_and_the_host_and_a_loaded_model_goes_on(phones):
+    phones[1].unplug()
+    with open_device(phones[0].name) as device, device.load(SMALL, keep=True) as session:
+        used = sum(path.stat().st_size for path in phones[0].files())
+        freed = clean([phone.name for phone in phones])
+        assert freed[phones[0].name] >= used and freed["host"] > 0
+        assert isinstance(freed[phones[1].name], DeviceError)
+        assert not list(phones[0].data.iterdir()) and not list(binaries.folder().iterdir())
+        assert_works(session)
+        with device.load(SMALL, keep=True) as again:
+            assert again.programs_compiled == 1
+
+
+def test_one_devices_failure_does_not_stop_the_other(phones):
+    phones[0].unplug()
+    lost, (_, compiled) = in_parallel(deploy, resolve_names(["all"]))
+    assert isinstance(lost, DeviceError) and compiled == 1
+
+
+def test_the_default_device_is_the_only_one_attached(phones, monkeypatch, capsys):
+    monkeypatch.delenv("EDGEKIT_DEVICE")
+    with pytest.raises(UsageError, match=r"several devices are attached: .*6001, .*6002"):
+        resolve_names()
+    subprocess.run(["adb", "disconnect", phones[0].name], check=True)
+    assert resolve_names() == [phones[1].name]
+    subprocess.run(["adb", "disconnect", phones[1].name], check=True)
+    assert resolve_names() == ["local"]
+    assert "no adb device is attached" in capsys.readouterr().err
+    with pytest.raises(DeviceError, match="finds no adb device"):
+        resolve_names(["all"])
+
+
+def test_an_unknown_serial_lists_the_known_ones(phone):
+    with pytest.raises(DeviceError, match=f"no device 'R5CT20'.*{phone.name}"):
+        open_device("R5CT20")
+
+
+def test_a_rack_is_reached_through_its_own_server(phones, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        port = closed.getsockname()[1]
+        monkeypatch.setenv("ANDROID_ADB_SERVER_PORT", str(port))
+        names = resolve_names(["all@localhost:5037"])
+        assert names == [f"{phone.name}@localhost:5037" for phone in phones]
+        assert deploy(names[1])[1] == 1
+        with pytest.raises(DeviceError, match=f"adb server at localhost:{port} failed.*refused"):
+            open_device(f"{phones[0].name}@localhost:{port}")
+
+
+def test_the_facts_of_a_device(phone):
+    phone.resize(2**26)
+    facts = survey.examine(phone.name)
+    assert (facts.state, facts.model, facts.android_version, facts.free_bytes) == ("ready", "Lab 6001", "14", 2**26)
+    assert facts.description.build_fingerprint == "lab/lab/lab:14/1/1:user/test-keys"
+    assert facts.libraries and facts.thermal_status is None
+    assert survey.attached_names() == ["127.0.0.1:6001", "127.0.0.1:6002"]
