@@ -28,18 +28,27 @@ INLINE void store_unaligned_{{ S }}(__global {{ stored }} *p, {{ T }} x) {
 INLINE {{ T }} load_lanes_{{ S }}(__global const {{ stored }} *p, int stride, int left) {
   return ({{ T }})({% for lane in range(width) %}load_{{ stored }}(p + min({{ lane }}, left - 1) * stride){{ "" if loop.last else ", " }}{% endfor %});
 }
-INLINE void store_lanes_{{ S }}(__global {{ stored }} *p, int stride, int left, {{ T }} x) {
-  {% for lane in range(width) %}
+RARE {{ T }} load_last_{{ S }}(__global const {{ stored }} *p, int left) { return load_lanes_{{ S }}(p, 1, left); }
+RARE void store_last_{{ S }}(__global {{ stored }} *p, int stride, int left, {{ T }} x) {
+  {% for lane in range(width - 1) %}
   if (left > {{ lane }}) store_{{ stored }}(p + {{ lane }} * stride, x.s{{ lane }});
   {% endfor %}
 }
+INLINE void store_lanes_{{ S }}(__global {{ stored }} *p, int stride, int left, {{ T }} x) {
+  if (left < {{ width }}) {
+    store_last_{{ S }}(p, stride, left, x);
+  } else {
+    {% for lane in range(width) %}
+    store_{{ stored }}(p + {{ lane }} * stride, x.s{{ lane }});
+    {% endfor %}
+  }
+}
 INLINE {{ T }} load_tail_{{ S }}(__global const {{ stored }} *p, int left) {
-  if (left >= {{ width }}) return load_unaligned_{{ S }}(p);
-  return load_lanes_{{ S }}(p, 1, left);
+  return left < {{ width }} ? load_last_{{ S }}(p, left) : load_unaligned_{{ S }}(p);
 }
 INLINE void store_tail_{{ S }}(__global {{ stored }} *p, int left, {{ T }} x) {
-  if (left >= {{ width }}) store_unaligned_{{ S }}(p, x);
-  else store_lanes_{{ S }}(p, 1, left, x);
+  if (left < {{ width }}) store_last_{{ S }}(p, 1, left, x);
+  else store_unaligned_{{ S }}(p, x);
 }
 {% endif %}
 {% endif %}

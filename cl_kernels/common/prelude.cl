@@ -3,6 +3,8 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 {% endif %}
 #define INLINE static inline __attribute__((always_inline))
+/* For the last, partial vector of a row. Inlined at every access, it would triple the time that a CPU takes to build. */
+#define RARE {{ "static __attribute__((noinline))" if serial else "INLINE" }}
 #define JOIN_(a, b) a##b
 #define JOIN(a, b) JOIN_(a, b)
 

@@ -50,7 +50,7 @@ TARGETS = {
             serial=True,
             group_size=1,
             busy_items=8,
-            tiles=((6, 2), (4, 3), (5, 2), (4, 2), (8, 1), (2, 4), (1, 4), (1, 1)),
+            tiles=((6, 2), (4, 3), (4, 2), (8, 1), (2, 4), (1, 4), (1, 1)),
             depthwise_tiles=(7, 8, 4, 1),
             operations_per_byte=6.0,
         ),
