@@ -20,6 +20,8 @@ SIGNATURE = "oracle"
 DETECTOR = "TFLite_Detection_PostProcess"
 LARGEST_SOFTMAX_SUM = 512
 """The reference kernel of a quantised softmax aborts the process when a row's exponentials add up to this."""
+INTERPOLATED = frozenset({"EXP", "GELU", "LOG", "LOGISTIC", "RSQRT", "SOFTMAX", "TANH"})
+"""Their 16-bit kernels interpolate in short tables, and miss the function by up to thousands of steps."""
 
 
 class LiteRtOracle:
@@ -148,7 +150,7 @@ def _clear_unwritten_rows(detector: Any, arrays: Mapping[int, NDArray[Any]]) -> 
 
 
 def _compute_in_float(model: Any, subgraph: Any) -> None:
-    """Puts LiteRT's own conversions around dynamic-range layers and wide quantised softmaxes."""
+    """Puts LiteRT's own conversions around dynamic-range layers, and operators whose quantised kernel is no judge."""
     groups = {operator: [operator] for operator in subgraph.operators}
     builtin = schema.BuiltinOperator
 
@@ -174,17 +176,20 @@ def _compute_in_float(model: Any, subgraph: Any) -> None:
             convert_input(operator, position, builtin.DENSIFY, add_tensor)
         convert_input(operator, position, builtin.DEQUANTIZE, add_float_tensor)
     for operator in subgraph.operators:
-        if _is_wide_quantized_softmax(model, subgraph, operator):
-            convert_input(operator, 0, builtin.DEQUANTIZE, add_float_tensor)
+        if _lacks_sound_kernel(model, subgraph, operator):
+            for position in range(len(operator.inputs)):
+                convert_input(operator, position, builtin.DEQUANTIZE, add_float_tensor)
             (target,), operator.outputs = operator.outputs, [add_float_tensor(operator.outputs[0])]
             groups[operator].append(conversion(builtin.QUANTIZE, operator.outputs[0], target))
     subgraph.operators = [operator for group in groups.values() for operator in group]
 
 
-def _is_wide_quantized_softmax(model: Any, subgraph: Any, operator: Any) -> bool:
-    if tflite_file.operator_name(model, operator) != "SOFTMAX":
+def _lacks_sound_kernel(model: Any, subgraph: Any, operator: Any) -> bool:
+    name = tflite_file.operator_name(model, operator)
+    if name not in {*INTERPOLATED, "DIV"} or not tflite_file.is_quantized(x := subgraph.tensors[operator.inputs[0]]):
         return False
-    logits = subgraph.tensors[operator.inputs[0]]
-    shape = logits.shape if logits.shapeSignature is None else logits.shapeSignature
+    if name == "DIV":  # its kernel saturates where a quotient is far below one step
+        return True
+    shape = x.shape if x.shapeSignature is None else x.shapeSignature
     is_narrow = shape is not None and len(shape) and 0 < shape[-1] < LARGEST_SOFTMAX_SUM
-    return tflite_file.is_quantized(logits) and not is_narrow
+    return x.type == schema.TensorType.INT16 or (name == "SOFTMAX" and not is_narrow)

@@ -103,6 +103,8 @@ class Importer:
         self.variables.finish()
         if any(any(tflite_file.dynamic_range_weights(self.model, each)) for each in self.model.subgraphs):
             graph.notices.append(DYNAMIC_RANGE_NOTICE)
+        if self.variables.latest and len(self.model.signatureDefs or ()) > 1:
+            graph.notices.append("each signature has its own copy of the model's variables, while LiteRT shares them")
         ports = [scope.port(name, index) for name, index in boundary.outputs.items()]
         return graph.finish(ports, {scope.names[index]: value for index, value in computed.items()})
 

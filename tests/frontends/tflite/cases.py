@@ -71,6 +71,8 @@ def quantized_unary():
         yield operator("QUANTIZE", x, out=Tensor("int8", scale=0.07, zero_point=3))
     yield from (operator(kind, quantized(256, scale=0.02)) for kind in ("ABS", "EXP", "ELU"))
     yield operator("RSQRT", integers(99, dtype="int8", low=-120, high=127, scale=0.02, zero_point=-128))
+    wide = quantized(4, 64, dtype="int16", scale=2e-4)
+    yield from (operator(kind, wide, out=like(wide, scale=2**-15)) for kind in ("TANH", "LOGISTIC", "EXP"))
     yield operator("DEQUANTIZE", given(floats(9).data, "float16"), out="float32")
     yield operator("DEQUANTIZE", replace(int8_weights(3, 4, 5, axis=1), is_constant=False), out="float32")
 
@@ -100,6 +102,7 @@ def binary():
         x, y = quantized(6, 20, dtype=dtype), quantized(20, dtype=dtype, scale=0.02, seed=1)
         options = {} if kind == "MUL" else {"potScaleInt16": False}
         yield operator(kind, x, y, out=like(x, scale=0.09), fusedActivationFunction=1, **options)
+    yield operator("DIV", quantized(99, scale=0.007), integers(99, dtype="int8", low=1, high=127, scale=0.1))
     yield from (operator(kind, quantized(30), quantized(30, seed=1)) for kind in ("MAXIMUM", "SQUARED_DIFFERENCE"))
 
 

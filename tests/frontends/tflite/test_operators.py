@@ -43,6 +43,12 @@ def test_every_operator_has_a_test():
     assert set(CONVERTERS) - tested == set()
 
 
+def test_the_manual_lists_the_operators():
+    page = (Path(__file__).parents[3] / "docs" / "tflite.md").read_text()
+    listed = page.split("## Operators")[1].split("\n\n")[1]
+    assert listed.replace(",", " ").split() == sorted(CONVERTERS)
+
+
 def test_quantize_rounds_halves_away_from_zero(tmp_path):
     halves = Tensor("float32", np.arange(-4, 4, 0.25, dtype=np.float32))
     assert_agrees_with_litert(tmp_path, Subgraph([operator("QUANTIZE", halves, out=Tensor("int8", scale=0.5))]))
