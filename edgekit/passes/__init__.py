@@ -14,10 +14,11 @@ from edgekit.passes.identities import apply_identities
 from edgekit.passes.layout import cancel_transposes
 from edgekit.passes.normalization import recognize_normalizations
 from edgekit.passes.pads import fold_pads
+from edgekit.passes.repeats import recognize_repeats
 from edgekit.passes.reshapes import sink_reshapes
 from edgekit.passes.softmax import recognize_softmax
 from edgekit.passes.subexpressions import share_subexpressions
-from edgekit.passes.views import merge_views, reshape_trivial_views
+from edgekit.passes.views import merge_views, reshape_trivial_transposes
 
 PASSES: tuple[Callable[[Graph], Graph], ...] = (
     # One spelling for each thing, so that the patterns below need to know few.
@@ -27,9 +28,11 @@ PASSES: tuple[Callable[[Graph], Graph], ...] = (
     merge_views,
     share_subexpressions,
     recognize_activations,
-    recognize_normalizations,
     recognize_softmax,
+    sink_reshapes,
+    recognize_normalizations,
     recognize_attention,
+    recognize_repeats,
     merge_views,
     cancel_transposes,
     cancel_transposes,  # again for the regions that lie behind a reshape
@@ -40,7 +43,7 @@ PASSES: tuple[Callable[[Graph], Graph], ...] = (
     fold_affine,
     # Clearing up after the others.
     apply_identities,
-    reshape_trivial_views,
+    reshape_trivial_transposes,
     fold_constants,
     share_subexpressions,
     remove_dead_code,

@@ -28,12 +28,17 @@ def recognize_attention(graph: Graph) -> Graph:
 def _recognize(graph: Rewriter, node: Node) -> Value | None:
     if not isinstance(node.operator, op.MatMul) or not node.output.is_float:
         return None
-    weights, values = node.inputs
+    shaped, values = node.inputs
+    weights = shaped
+    match graph.sole_origin(shaped):
+        case op.Reshape(), x if x.shape[-2:] == shaped.shape[-2:]:
+            weights = x
     guarded = _without_nan_guard(graph, weights)
     match graph.origin(guarded) if guarded else graph.sole_origin(weights):
         case op.Softmax(axis, False), logits if axis == logits.rank - 1 and logits.size:
             if not (scores := _scores(graph, logits, 0)):
                 return None
+            scores = _reshaped(graph, scores, weights.shape, shaped.shape)
             last = scores.transposed_keys.rank - 1
             keys = graph.transpose(scores.transposed_keys, (*range(last - 1), last, last - 1))
             masks = [scores.mask] if scores.mask else []
@@ -83,8 +88,7 @@ def _scores(graph: Rewriter, value: Value, depth: int) -> Scores | None:
                         found, mask=graph.select(condition, *((kept, dropped) if x is a else (dropped, kept)))
                     )
         case op.Reshape(shape), x if found := inner(x):
-            queries, keys = (_rebatched(graph, each, x.shape, shape) for each in (found.queries, found.transposed_keys))
-            return Scores(queries, keys, found.scale, found.mask and _rebatched(graph, found.mask, x.shape, shape))
+            return _reshaped(graph, found, x.shape, shape)
     return None
 
 
@@ -96,9 +100,16 @@ def _additive_fill(fill: Value, outermost: bool) -> float | None:
     return None
 
 
-def _rebatched(graph: Rewriter, x: Value, old: Shape, new: Shape) -> Value:
-    """An operand of scores whose leading axes are reshaped from `old` to `new`."""
-    matrix = x.shape[-2:]
-    if x.size == math.prod(matrix):
-        return graph.reshape(x, (1,) * (len(new) - len(matrix)) + matrix)
-    return graph.reshape(graph.broadcast(x, (*old[:-2], *matrix)), (*new[:-2], *matrix))
+def _reshaped(graph: Rewriter, scores: Scores, old: Shape, new: Shape) -> Scores:
+    """The scores with their leading axes reshaped."""
+
+    def rebatched(x: Value) -> Value:
+        matrix = x.shape[-2:]
+        if x.size == math.prod(matrix):
+            return graph.reshape(x, (1,) * (len(new) - len(matrix)) + matrix)
+        return graph.reshape(graph.broadcast(x, (*old[:-2], *matrix)), (*new[:-2], *matrix))
+
+    if old == new:
+        return scores
+    mask = scores.mask and rebatched(scores.mask)
+    return Scores(rebatched(scores.queries), rebatched(scores.transposed_keys), scores.scale, mask)

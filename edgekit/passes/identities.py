@@ -26,6 +26,8 @@ def apply_identities(graph: Graph) -> Graph:
 def _simplify(graph: Rewriter, node: Node) -> Value | None:
     y = node.outputs[0]
     match origin_of(node):
+        case op.Unary() | op.Binary(), *inputs if inputs != (narrow := [_unbroadcast(graph, x) for x in inputs]):
+            return graph.broadcast(graph.apply(node.operator, *narrow), y.shape)
         case op.Binary(kind), a, b if kind in COMMUTATIVE and a.data is not None and b.data is None:
             return _binary(graph, kind, b, a, y) or graph.binary(kind, b, a)
         case op.Binary(kind), a, b:
@@ -47,6 +49,13 @@ def _simplify(graph: Rewriter, node: Node) -> Value | None:
         case op.Gather(axis), x, indices:
             return _gather_as_slice(graph, x, indices, axis, y)
     return None
+
+
+def _unbroadcast(graph: Rewriter, value: Value) -> Value:
+    match graph.origin(value):
+        case op.Broadcast(), Value() as x if value.size:
+            return x
+    return value
 
 
 def _is_all(value: Value, number: float) -> bool:

@@ -102,7 +102,12 @@ def _producer_vote(graph: Graph, value: Value) -> tuple[Shape, int]:
         return _vote(value, None, [direct])
     (source,), permutation = node.inputs, node.operator.permutation
     moved = permutation if node is direct else reshape_first(source.shape, permutation, value.shape)
-    return _vote(value, moved and inverse(moved), [graph.producers.get(source)] if node is direct else [])
+    return _vote(value, moved and inverse(moved), [_before_bias(graph, source)] if node is direct else [])
+
+
+def _before_bias(graph: Graph, value: Value) -> Node | None:
+    node = graph.producers.get(value)
+    return graph.producers.get(node.inputs[0]) if node and node.operator == op.Binary("add") else node
 
 
 def _reader_vote(graph: Graph, value: Value, direct: Node) -> tuple[Shape, int]:

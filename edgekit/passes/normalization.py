@@ -79,7 +79,9 @@ def _variance(graph: Rewriter, value: Value) -> Statistic | None:
         case op.Binary("subtract"), mean_square, squared_mean if mean := _squared(graph, squared_mean):
             first, second = _mean(graph, mean), _mean(graph, mean_square)
             if first and second and first == (_squared(graph, second[0]), second[1]):
-                return (*first, True)
+                # Keras subtracts the mean first, and then still computes the variance in this way.
+                inner = _centered(graph, first[0])
+                return (*(inner if inner and inner[1] == first[1] else first), True)
         case op.Binary("maximum"), variance, floor if scalar(floor) == 0:
             return _variance(graph, variance)
     return None

@@ -7,24 +7,22 @@ from edgekit.passes.rewriter import Origin, Rewriter, origin_of, rewrite
 
 
 def merge_views(graph: Graph) -> Graph:
-    return rewrite(graph, _merge)
+    return rewrite(graph, merge_view)
 
 
-def reshape_trivial_views(graph: Graph) -> Graph:
-    """A view that moves no element becomes a reshape. It runs late, since a transposition still tells the layout."""
+def reshape_trivial_transposes(graph: Graph) -> Graph:
+    """One that moves no element becomes a reshape. This runs late, since until then it tells the layout."""
 
     def as_reshape(rewriter: Rewriter, node: Node) -> Value | None:
         match origin_of(node):
             case op.Transpose(permutation), x if not moves_elements(x.shape, permutation):
                 return rewriter.reshape(x, node.output.shape)
-            case op.Broadcast(shape), x if x.size == node.output.size:
-                return rewriter.reshape(x, shape)
         return None
 
     return merge_views(rewrite(graph, as_reshape))
 
 
-def _merge(graph: Rewriter, node: Node) -> Value | None:
+def merge_view(graph: Rewriter, node: Node) -> Value | None:
     if not isinstance(node.operator, op.View):
         return None
     (x,) = node.inputs
@@ -32,6 +30,8 @@ def _merge(graph: Rewriter, node: Node) -> Value | None:
     match chain:
         case op.Reshape(shape), op.Reshape(), first:
             return graph.reshape(first, shape)
+        case op.Broadcast(shape), *_ if x.size == node.output.size > 0:
+            return graph.reshape(x, shape)
         case op.Broadcast(shape), op.Broadcast(), first:
             return graph.broadcast(first, shape)
         case op.Transpose(second), op.Transpose(permutation), first:

@@ -37,6 +37,12 @@ def test_rows_that_pytorch_guards_against_nan_stay_zero(net):
     assert "Softmax" not in left
 
 
+def test_products_with_one_batch_axis_around_a_softmax_with_two(net):
+    scores = net.add(net.reshape(net.matmul(net.x(6, 4, 3), net.x(6, 3, 5)), (2, 3, 4, 5)), net.x(2, 1, 1, 5))
+    left = net.optimized(net.matmul(net.reshape(net.apply(op.Softmax(3), scores), (6, 4, 5)), net.x(6, 5, 7)))
+    assert left == "Reshape Gather Transpose Attention"
+
+
 def test_what_is_not_exactly_attention_stays(net):
     values = net.x(2, 3, 5, 7)
     mild_fill = softmax_of(net, lambda net, q, k: net.select(net.given(HIDDEN), -5, net.matmul(q, k)))

@@ -16,6 +16,11 @@ def upsample(net, x):
     return net.apply(op.Resample((1,)), x, *table)
 
 
+def repeat(net, x):
+    rows = net.reshape(net.broadcast(net.reshape(x, (1, 5, 1, 6, 4)), (1, 5, 2, 6, 4)), (1, 10, 6, 1, 4))
+    return net.reshape(net.broadcast(rows, (1, 10, 6, 3, 4)), (1, 10, 18, 4))
+
+
 def requantize(net, x):
     parameters = net.constant([0.5, 0.25, 1, 2]), net.constant([0, 1, 2, 3], np.int8)
     return net.apply(op.Dequantize(), net.apply(op.Quantize(), x, *parameters), *parameters)
@@ -32,6 +37,7 @@ BLOCKS = {
     "sequence": lambda net, x: net.reshape(net.unary("abs", net.reshape(x, (1, 30, 4))), (1, 1, 30, 4)),
     "squeeze and excite": squeeze_and_excite,
     "upsample": upsample,
+    "repeat": repeat,
     "requantize": requantize,
 }
 

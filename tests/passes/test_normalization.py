@@ -30,10 +30,24 @@ def flax(net, x):
     return net.multiply(net.subtract(x, mean(net, x)), factor)
 
 
+def keras_3(net, x):
+    centered = net.subtract(x, mean(net, x))
+    square, rest = mean(net, net.multiply(centered, centered)), mean(net, centered)
+    factor = net.divide(1, root(net, net.maximum(net.subtract(square, net.multiply(rest, rest)), 0)))
+    return net.multiply(centered, net.broadcast(factor, x.shape))
+
+
+def litert_torch(net, x):
+    deviation = net.unary("sqrt", net.reshape(net.add(mean(net, net.multiply(x, x)), 1e-2), (16,)))
+    return net.multiply(x, net.divide(1, net.reshape(deviation, (2, 8, 1))))
+
+
 @pytest.mark.parametrize(
     ("spell", "left"),
     [
         (pytorch, "Normalize"),
+        (keras_3, "Normalize"),
+        (litert_torch, "Normalize"),
         (rms, "Normalize multiply"),
         (keras, "Normalize multiply add"),
         (flax, "Normalize multiply"),

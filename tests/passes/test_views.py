@@ -1,4 +1,4 @@
-from edgekit.passes import merge_views, reshape_trivial_views
+from edgekit.passes import merge_views, reshape_trivial_transposes
 from tests.passes.harness import kinds
 
 
@@ -19,5 +19,5 @@ def test_transpositions_cancel_across_a_reshape(net):
 
 def test_moving_only_axes_of_one_is_a_reshape(net):
     x = net.x(2, 1, 3)
-    after = net.check(reshape_trivial_views, net.transpose(x, (1, 0, 2)), net.transpose(x, (2, 1, 0)))
+    after = net.check(reshape_trivial_transposes, net.transpose(x, (1, 0, 2)), net.transpose(x, (2, 1, 0)))
     assert kinds(after) == "Reshape Transpose"
