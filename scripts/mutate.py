@@ -1,0 +1,252 @@
+"""Plants faults in compiled plans, one at a time, and counts how many `verify --layers` catches and locates.
+
+    python scripts/mutate.py mobilenetv2.onnx resnet18.onnx         planted faults
+    python scripts/mutate.py --sound 20 example mobilenetv2.onnx    no fault, 20 seeds: a failure is a false alarm
+
+It exits with 1 on a missed fault that changes the output, with under 95% in the right layer, or on a false alarm.
+"""
+
+import argparse
+import itertools
+import random
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgekit.compiler import compile_graph
+from edgekit.compiler.options import CompileOptions
+from edgekit.conversion import Model, convert
+from edgekit.deployment import Loaded
+from edgekit.devices import Device, open_device
+from edgekit.ir import Graph, Node, Value
+from edgekit.ir import operators as op
+from edgekit.modelfile import StoredPlan
+from edgekit.plan import Plan
+from edgekit.verification import generate_inputs, verify
+from edgekit.verification.analysis import kind, weights_of
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: Model
+    device: Device
+    options: CompileOptions
+
+    @property
+    def graph(self) -> Graph:
+        return self.model.entry().graph
+
+    def compile(self, graph: Graph | None = None) -> Plan:
+        return compile_graph(graph or self.graph, self.device.description, self.options)
+
+    def shipping(self, plan: Plan) -> Model:
+        """The model with a stored plan, which `verify` runs as it is."""
+        entry = replace(self.model.entry(), plans=(StoredPlan(plan, self.device.description.key),))
+        return replace(self.model, contents=replace(self.model.contents, entries=(entry,)))
+
+
+Mutation = Callable[[Subject, Plan, int], Plan | None]
+"""The plan with a fault in the layer at this position, or None where the fault does not apply."""
+
+
+def with_dispatch(plan: Plan, position: int, **changes) -> Plan:
+    dispatches = list(plan.dispatches)
+    dispatches[position] = replace(dispatches[position], **changes)
+    return replace(plan, dispatches=tuple(dispatches))
+
+
+def dropped_dispatch(_: Subject, plan: Plan, index: int) -> Plan | None:
+    last = plan.layers[index].stop - 1
+    if last < plan.layers[index].start:
+        return None
+    layers = [replace(x, start=x.start - (x.start > last), stop=x.stop - (x.stop > last)) for x in plan.layers]
+    return replace(plan, dispatches=plan.dispatches[:last] + plan.dispatches[last + 1 :], layers=tuple(layers))
+
+
+def unwritten_edge(_: Subject, plan: Plan, index: int) -> Plan | None:
+    """The last row of work-groups is never launched."""
+    layer = plan.layers[index]
+    for dispatch in plan.dispatches[layer.start : layer.stop][-1:]:
+        sizes = np.array(dispatch.global_size)
+        axis = np.argmax(sizes // dispatch.local_size)
+        sizes[axis] -= dispatch.local_size[axis]
+        if sizes[axis]:
+            return with_dispatch(plan, layer.stop - 1, global_size=tuple(sizes.tolist()))
+    return None
+
+
+def overlapping_memory(_: Subject, plan: Plan, index: int) -> Plan | None:
+    """The layer's output moves onto a tensor that a later layer still reads."""
+    layer, later = plan.layers[index], plan.layers[index + 1 :]
+    own = {each.memory for each in (*layer.inputs, *layer.outputs)}
+    earlier = {each for x in plan.layers[:index] for each in x.outputs if each.memory not in own}
+    victim = next((each for x in later for each in x.inputs if each in earlier), None)
+    readers = [i for i, x in enumerate(later, index + 1) if layer.outputs[0] in x.inputs]
+    old, memories = layer.outputs[0].memory, list(plan.memories)
+    if victim is None or not readers or memories[old].image or memories[victim.memory].image:
+        return None
+    new = victim.memory
+    memories[new] = replace(memories[new], size_bytes=max(memories[new].size_bytes, memories[old].size_bytes))
+    layers = list(plan.layers)
+    for position in range(index, readers[-1] + 1):
+        x = layers[position]
+        inputs, outputs = (
+            tuple(replace(each, memory=new) if each.memory == old else each for each in side)
+            for side in (x.inputs, x.outputs)
+        )
+        layers[position] = replace(x, inputs=inputs, outputs=outputs)
+        for number in range(x.start, x.stop):
+            arguments = tuple(new if each == old else each for each in plan.dispatches[number].arguments)
+            plan = with_dispatch(plan, number, arguments=arguments)
+    return replace(plan, memories=tuple(memories), layers=tuple(layers))
+
+
+def miscompiled(change: Callable[[Node], Node | None]) -> Mutation:
+    """Compiles the graph with one of the layer's nodes changed, and puts that layer into the sound plan.
+
+    Only a kernel whose text changed is built anew.
+    """
+
+    def mutation(subject: Subject, plan: Plan, index: int) -> Plan | None:
+        layer, nodes = plan.layers[index], list(subject.graph.nodes)
+        position, changed = next(((i, node) for i in layer.nodes if (node := change(nodes[i]))), (0, None))
+        if changed is None:
+            return None
+        nodes[position] = changed
+        other = subject.compile(replace(subject.graph, nodes=tuple(nodes)))
+        if [x.stop for x in other.layers] != [x.stop for x in plan.layers] or len(other.memories) != len(plan.memories):
+            return None
+        for number in range(layer.start, layer.stop):
+            ours, theirs = plan.dispatches[number], other.dispatches[number]
+            program = other.programs[theirs.program]
+            kernel = theirs.kernel, dict(program.kernels)[theirs.kernel]
+            place = ours.program if kernel in plan.programs[ours.program].kernels else len(plan.programs)
+            programs = (*plan.programs, replace(program, kernels=(kernel,)))[: max(place + 1, len(plan.programs))]
+            plan = with_dispatch(replace(plan, programs=programs), number, **{**vars(theirs), "program": place})
+        return replace(plan, memories=other.memories)
+
+    mutation.__name__ = change.__name__
+    return mutation
+
+
+def with_constant(node: Node, edit: Callable[[np.ndarray], np.ndarray]) -> Node | None:
+    data = node.inputs[-1].data
+    if data is None:
+        return None
+    return replace(node, inputs=(*node.inputs[:-1], Value.constant(np.asarray(edit(data), data.dtype))))
+
+
+@miscompiled
+def wrong_pad(node: Node) -> Node | None:
+    """One row of padding moves from one side to the other."""
+    operator = node.operator
+    if not isinstance(operator, op.Conv | op.Pool) or not operator.pads_after[0]:
+        return None
+    (top, *before), (bottom, *after) = operator.pads_before, operator.pads_after
+    return replace(node, operator=replace(operator, pads_before=(top + 1, *before), pads_after=(bottom - 1, *after)))
+
+
+@miscompiled
+def missing_bias(node: Node) -> Node | None:
+    """Not quite zeros, which would share their memory with other zeros."""
+    return with_constant(node, lambda bias: bias * 1e-30) if kind(node) == "add" else None
+
+
+@miscompiled
+def missing_activation(node: Node) -> Node | None:
+    return with_constant(node, lambda low: low - 6e4) if kind(node) == "maximum" else None
+
+
+@miscompiled
+def swapped_channels(node: Node) -> Node | None:
+    swappable = isinstance(node.operator, op.Conv) and node.inputs[1].shape[0] > 1
+    return with_constant(node, lambda weights: weights[[1, 0, *range(2, len(weights))]]) if swappable else None
+
+
+@miscompiled
+def scaled_by_one_percent(node: Node) -> Node | None:
+    return with_constant(node, lambda weights: weights * 1.01) if weights_of(node) else None
+
+
+MUTATIONS: tuple[Mutation, ...] = (
+    dropped_dispatch, wrong_pad, missing_bias, missing_activation, swapped_channels, unwritten_edge,
+    overlapping_memory, scaled_by_one_percent,
+)  # fmt: skip
+
+
+def mutants(subject: Subject, plan: Plan, mutation: Mutation, chance: random.Random) -> Iterator[tuple[int, Plan]]:
+    """The fault in each layer that can have it, in random order."""
+    for index in chance.sample(range(len(plan.layers)), len(plan.layers)):
+        if mutant := mutation(subject, plan, index):
+            yield index, mutant
+
+
+def plant(subject: Subject, each: int, chance: random.Random) -> Counter[str]:
+    plan, inputs = subject.compile(), next(generate_inputs(subject.graph, chance.randrange(1000)))
+
+    def outputs(plan: Plan) -> list[bytes]:
+        with Loaded(subject.model.entry(), plan, subject.device, keep=True) as loaded:
+            return [array.tobytes() for array in loaded.predict(inputs).values()]
+
+    sound, counts = outputs(plan), Counter[str]()
+    for mutation in MUTATIONS:
+        for index, mutant in itertools.islice(mutants(subject, plan, mutation, chance), each):
+            (result,) = verify(subject.shipping(mutant), [subject.device], inputs=[inputs], layers=True).results
+            if result.error:
+                raise result.error
+            caught, changes = not result.passed, outputs(mutant) != sound
+            located = result.fault is not None and result.fault.layer == index
+            hidden = caught and all(output.passed for output in result.outputs)
+            counts.update(planted=1, caught=caught, located=located, missed=changes and not caught, hidden=hidden)
+            found = f"{result.fault.kind} in layer {result.fault.layer}" if result.fault else "not caught"
+            print(f"  {mutation.__name__:22} layer {index:3}: {found}{'' if changes else ' (same output)'}", flush=True)
+    return counts
+
+
+def false_alarms(subject: Subject, seeds: int) -> Counter[str]:
+    model, counts = subject.shipping(subject.compile()), Counter[str]()
+    worst_output = worst_layer = 0.0
+    for seed in range(seeds):
+        report = verify(model, [subject.device], layers=True, seed=seed)
+        counts.update(runs=1, alarms=not report.passed)
+        if not report.passed:
+            print(report, flush=True)
+        worst_output = max([worst_output, *(output.relative_error for output in report.results[0].outputs)])
+        worst_layer = max([worst_layer, *(layer.local_error for layer in report.results[0].layers)])
+    print(f"  largest error {worst_output:.1e} in an output, {worst_layer:.1e} in a layer", flush=True)
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+")
+    parser.add_argument("--device", default="local")
+    parser.add_argument("--target")
+    parser.add_argument("--precision", nargs="+", default=["fp32", "fp16"])
+    parser.add_argument("--each", type=int, default=2, help="faults of each kind in each plan")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--sound", type=int, metavar="SEEDS", help="plant nothing, and verify with so many seeds")
+    arguments = parser.parse_args()
+    counts, chance = Counter[str](), random.Random(arguments.seed)
+    with open_device(arguments.device) as device:
+        for path, precision in itertools.product(arguments.models, arguments.precision):
+            print(path, precision, flush=True)
+            subject = Subject(convert(path), device, CompileOptions(arguments.target, precision))
+            counts.update(
+                false_alarms(subject, arguments.sound) if arguments.sound else plant(subject, arguments.each, chance)
+            )
+    if arguments.sound:
+        print(f"{counts['alarms']} false alarms in {counts['runs']} runs")
+        return int(counts["alarms"] > 0)
+    print(
+        f"{counts['planted']} planted, {counts['caught']} caught ({counts['hidden']} with outputs within tolerance), "
+        f"{counts['located']} in the right layer, {counts['missed']} missed that change the output"
+    )
+    return int(counts["missed"] > 0 or counts["located"] < 0.95 * counts["caught"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
