@@ -37,8 +37,19 @@ INLINE T FUNCTION(modulo)(T a, T b) {
   const T rest = fmod(a, b);
   return rest != (T)(0.0f) && (rest < (T)(0.0f)) != (b < (T)(0.0f)) ? rest + b : rest;
 }
+{% if serial %}
+/* PoCL's rint is a call. A sum with 2^23 has no bits left for a fraction. */
+INLINE T FUNCTION(round_even)(T x) {
+  const T size = FUNCTION(abs)(x);
+  return size < (T)(0x1p23f) ? FUNCTION(signed_like)(size + (T)(0x1p23f) - (T)(0x1p23f), x) : x;
+}
+{% else %}
 INLINE T FUNCTION(round_even)(T x) { return rint(x); }
-INLINE T FUNCTION(round_away)(T x) { return trunc(x + FUNCTION(signed_like)((T)(0x1.fffffep-2f), x)); }
+{% endif %}
+INLINE T FUNCTION(round_away)(T x) {
+  const T even = FUNCTION(round_even)(x), half_step = FUNCTION(signed_like)((T)(0.5f), x);
+  return x - even == half_step ? x + half_step : even;
+}
 
 /* To the nearest half, ties to even. Images get this too, since their own conversion may round toward zero. */
 INLINE T FUNCTION(round_to_half)(T x) {

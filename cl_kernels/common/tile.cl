@@ -39,6 +39,24 @@
 {%- endif %}
 {%- endmacro %}
 
+{# Adds the products at one depth. The caller gives each row's factor. #}
+{% macro _products(lane) %}
+          {% for v in range(vectors) %}
+          const {{ T }} w{{ lane }}_{{ v }} = {{ load(weights, _weights("k + %s" % lane, v), "column_count - column%d" % v) }};
+          {% endfor %}
+          {% for row in range(rows) %}
+          const {{ T }} a{{ row }}_{{ lane }} = ({{ T }})({{ caller(row) }});
+          {% for v in range(vectors) %}
+          {% set operands = "a%d_%s, w%s_%d" % (row, lane, lane, v) %}
+          {% if accumulator == "float" %}
+          sum{{ row }}_{{ v }} = MULTIPLY_ADD({{ operands }}, sum{{ row }}_{{ v }});
+          {% else %}
+          sum{{ row }}_{{ v }} = add_{{ T }}(multiply_{{ T }}({{ operands }}), sum{{ row }}_{{ v }});
+          {% endif %}
+          {% endfor %}
+          {% endfor %}
+{% endmacro %}
+
 {# Adds the products along the depth, from the cursors x0, x1... and w. x is read `x.width` deep at a time. #}
 {% macro accumulate() %}
         {% if fixed_depth %}
@@ -59,25 +77,24 @@
           sum{{ row }}_{{ v }} += convert_float4({% for lane in range(4) %}(half4)(a{{ row }}.s{{ lane }}) * w{{ lane }}_{{ v }}{{ "" if loop.last else " + " }}{% endfor %});
           {% endfor %}
           {% endfor %}
+          {% elif x.width == 1 %}
+{% call(row) _products(0) %}{{ load(x, "x%d" % row ~ along(x, -1, "k")) }}{% endcall %}
+          {% elif serial %}
+          /* Widened into memory, from which a CPU broadcasts for free and without using up registers. */
+          union { {{ vector(accumulator, x.width) }} whole; {{ accumulator }} lanes[{{ x.width }}]; } a[{{ rows }}];
+          {% for row in range(rows) %}
+          a[{{ row }}].whole = {{ load(x, "x%d" % row ~ along(x, -1, "k")) }};
+          {% endfor %}
+          #pragma unroll 1
+          for (int lane = 0; lane < {{ x.width }}; lane++) {
+{% call(row) _products("lane") %}a[{{ row }}].lanes[lane]{% endcall %}
+          }
           {% else %}
-          {% for row in range(rows) if x.width > 1 %}
+          {% for row in range(rows) %}
           const {{ vector(accumulator, x.width) }} a{{ row }} = {{ load(x, "x%d" % row ~ along(x, -1, "k")) }};
           {% endfor %}
           {% for lane in range(x.width) %}
-          {% for v in range(vectors) %}
-          const {{ T }} w{{ lane }}_{{ v }} = {{ load(weights, _weights("k + %d" % lane, v), "column_count - column%d" % v) }};
-          {% endfor %}
-          {% for row in range(rows) %}
-          const {{ T }} a{{ row }}_{{ lane }} = ({{ T }})({{ "a%d.s%d" % (row, lane) if x.width > 1 else load(x, "x%d" % row ~ along(x, -1, "k")) }});
-          {% for v in range(vectors) %}
-          {% set operands = "a%d_%d, w%d_%d" % (row, lane, lane, v) %}
-          {% if accumulator == "float" %}
-          sum{{ row }}_{{ v }} = MULTIPLY_ADD({{ operands }}, sum{{ row }}_{{ v }});
-          {% else %}
-          sum{{ row }}_{{ v }} = add_{{ T }}(multiply_{{ T }}({{ operands }}), sum{{ row }}_{{ v }});
-          {% endif %}
-          {% endfor %}
-          {% endfor %}
+{% call(row) _products(lane) %}a{{ row }}.s{{ lane }}{% endcall %}
           {% endfor %}
           {% endif %}
         }

@@ -67,8 +67,8 @@ class Outlet:
 
     def scaled(self, factors: Tensor) -> "Outlet":
         """With the kernel's float result multiplied before anything else."""
-        first = Step(Term("scaled", "float"), "multiply", "float", ("value", f"operand{len(self.tensors)}"))
-        rename = {"value": "scaled"}
+        rename = {"value": f"scaled{len(self.tensors)}"}
+        first = Step(Term(rename["value"], "float"), "multiply", "float", ("value", f"operand{len(self.tensors)}"))
         rest = [
             step._replace(arguments=tuple(rename.get(name, name) for name in step.arguments)) for step in self.steps
         ]
