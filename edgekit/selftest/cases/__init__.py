@@ -1,0 +1,11 @@
+"""The cases, by family of operators. Importing a module registers its cases."""
+
+from edgekit.selftest.cases import (  # noqa: F401
+    convolution,
+    detection,
+    elementwise,
+    linear,
+    movement,
+    pooling,
+    reduction,
+)

@@ -1,0 +1,34 @@
+"""Operators on boxes."""
+
+from typing import Any
+
+import numpy as np
+
+from edgekit.ir import Value
+from edgekit.ir import operators as op
+from edgekit.selftest.case import Sample, case
+
+
+@case(exact=True)
+def non_max_suppression(sample: Sample) -> list[Value]:
+    """Whole corners in any order, so that some boxes have no area, and scores that tie."""
+    count = sample.size(60, 200, least=20)
+    boxes = sample.given(sample.random.fill((2, count, 4), np.int32, 0, 9), np.float32)
+    scores = sample.given(sample.random.fill((2, 3, count), np.int32, 0, 16) / 16, np.float32)
+    settings = [(4, 0.3137, 0.25), (count + 5, 0.0, 0.5), (3, 0.5137, 1.0), (0, 0.5, 0.0)]
+    return [y for each in settings for y in sample.apply_all(op.NonMaxSuppression(*each), boxes, scores)]
+
+
+@case("average", "max")
+def roi_align(sample: Sample, kind: Any) -> list[Value]:
+    """Regions inside, across and outside the image, of no size, and of a batch that is not there."""
+    x = sample.packed(2, sample.edge(4), 9, 11)
+    regions = [
+        [1.3, 2.1, 14.7, 12.9],
+        [-7.1, -5.3, 30.2, 9.4],
+        [50, 50, 60.3, 60.3],
+        [4.2, 4.2, 4.2, 4.2],
+        [0, 0, 9, 9.5],
+    ]
+    inputs = x, sample.given(regions, np.float32), sample.given([1, 0, 1, 0, 2], np.int64)
+    return [sample.apply(op.RoiAlign(kind, 3, 2, samples, 0.5, samples == 0), *inputs) for samples in (0, 2)]

@@ -1,0 +1,158 @@
+"""Runs the trials on a device, and judges each layer against the interpreter."""
+
+import re
+import shlex
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgekit import reference
+from edgekit.compiler import compile_together
+from edgekit.devices import Device
+from edgekit.errors import DeviceError
+from edgekit.ir import Array
+from edgekit.numerics import compare
+from edgekit.plan import Layer, Memory, Plan
+from edgekit.reference.interpreter import contents, port_output
+from edgekit.selftest.guards import GuardedSession, join
+from edgekit.selftest.trials import Trial, batches, choose_trials
+from edgekit.verification.stepping import Walk
+
+
+@dataclass(frozen=True)
+class Failure:
+    trial: str
+    """`case@target/precision/schedule`"""
+    seed: int
+    kernel: str
+    """Empty when the driver failed before any result."""
+    problem: str
+
+    def command(self, device: str) -> str:
+        """What repeats it."""
+        return shlex.join(["edgekit", "selftest", "--device", device, "--seed", str(self.seed), "--only", self.trial])
+
+    def __str__(self) -> str:
+        return f"{self.trial}{f' (kernel {self.kernel})' if self.kernel else ''}, seed {self.seed}: {self.problem}"
+
+
+@dataclass(frozen=True)
+class Result:
+    device: str
+    seed: int
+    trials: int
+    kernels: int
+    """How many the driver was given to build."""
+    duration_s: float
+    failures: tuple[Failure, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+
+def run(
+    device: Device,
+    seed: int = 0,
+    *,
+    only: str = "",
+    thorough: bool = False,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Result:
+    """`only` is the start of the trials' names, with shell wildcards: `pooling`, `*@adreno`, or a failure's `trial`."""
+    began = time.monotonic()
+    trials = choose_trials(device.description, seed, only, thorough)
+    runner, done = _Runner(device, seed), 0
+    for batch in batches(trials):
+        on_progress(done, len(trials))
+        runner.run(batch)
+        done += len(batch)
+    on_progress(done, len(trials))
+    return Result(device.name, seed, len(trials), runner.kernels, time.monotonic() - began, tuple(runner.failures))
+
+
+class _Runner:
+    def __init__(self, device: Device, seed: int) -> None:
+        self._device, self._seed = device, seed
+        self.failures: list[Failure] = []
+        self.kernels = 0
+
+    def run(self, trials: Sequence[Trial]) -> None:
+        """A kernel that does not build, or that crashes the driver, fails its own trial and no other."""
+        plans = compile_together([(trial.graph, trial.options) for trial in trials], self._device.description)
+        joined, offsets = join(plans)
+        self.kernels += sum(len(program.kernels) for program in joined.programs)
+        try:
+            session = self._device.load(joined)
+        except DeviceError as error:
+            self._check_device(joined.target)
+            words = set(re.findall(r"\w+", str(error)))
+            named = [any(dispatch.kernel in words for dispatch in plan.dispatches) for plan in plans]
+            self._run_without_culprits(trials, named, str(error))
+            return
+        left = list(trials)
+        with session:
+            for plan, offset in zip(plans, offsets, strict=True):
+                trial = left.pop(0)
+                try:
+                    if found := next(_problems(trial, plan, GuardedSession(plan, session, *offset)), None):
+                        self._fail(trial, *found)
+                except DeviceError as error:
+                    self._check_device(joined.target)
+                    self._fail(trial, None, str(error))
+                    break
+        if left:
+            self.run(left)
+
+    def _run_without_culprits(self, trials: Sequence[Trial], named: Sequence[bool], problem: str) -> None:
+        """After a failed load. When the error names no trial's kernel, halving finds the culprit."""
+        if not any(named) and len(trials) > 1:
+            self.run(trials[: len(trials) // 2])
+            self.run(trials[len(trials) // 2 :])
+            return
+        innocent = [trial for trial, guilty in zip(trials, named, strict=True) if any(named) and not guilty]
+        for trial in trials:
+            if trial not in innocent:
+                self._fail(trial, None, problem)
+        if innocent:
+            self.run(innocent)
+
+    def _check_device(self, target: str) -> None:
+        """Raises when the device cannot load even an empty plan: it is gone, which says nothing of its driver."""
+        self._device.load(Plan(target, "fp32", (Memory("scratch", 16),), (), (), (), ())).close()
+
+    def _fail(self, trial: Trial, layer: Layer | None, problem: str) -> None:
+        self.failures.append(Failure(trial.name, self._seed, layer.kernel if layer else "", problem))
+
+
+def _problems(trial: Trial, plan: Plan, session: GuardedSession) -> Iterator[tuple[Layer | None, str]]:
+    graph, given = trial.graph, trial.sample.arguments
+    arguments = given | {state.current: contents(state.initial, {}) for state in graph.states}
+    exact = reference.run_nodes(graph.nodes, arguments)
+    writes = trial.writes(plan)
+    session.reset()
+    walk = Walk(graph, plan, session, exact)
+    walk.run({}, writes, previous=None)
+    if walk.fault:
+        layer = None if walk.fault.layer is None else plan.layers[walk.fault.layer]
+        legends = [trial.sample.legends.get(graph.values[each.value]) for each in (layer.outputs if layer else ())]
+        yield layer, "; ".join(filter(None, [walk.fault.explanation, *legends]))
+    for layer in session.trespassers:
+        yield layer, "it writes outside its output"
+
+    session.reset()
+    reads = [(binding.memory, port.value.size_bytes) for port, binding in zip(graph.outputs, plan.outputs, strict=True)]
+    for port, held in zip(graph.outputs, session.predict(writes, reads), strict=True):
+        actual = np.frombuffer(held, port.dtype).reshape(port.value.shape)
+        if problem := _difference(actual, walk.results[port.value]):
+            yield None, f"it gives other results when it runs without a pause: {problem}"
+        if trial.case.exact and (problem := _difference(actual, port_output(port, exact))):
+            yield None, "; ".join(filter(None, [problem, trial.sample.legends.get(port.value)]))
+
+
+def _difference(actual: Array, expected: Array) -> str:
+    found = compare(actual, expected, rtol=0, atol=0, equal_nan=True)
+    worst = f"at {list(found.worst_index or ())} it gives {found.worst_actual} for {found.worst_expected}"
+    return f"{found.mismatches} of {found.count} elements differ: {worst}" if found.mismatches else ""
