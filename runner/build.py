@@ -26,7 +26,7 @@ ZIG = Path(ziglang.__file__).parent
 
 LIBRARY_SOURCES = sorted((RUNNER / "library").glob("*.c"))
 TOOL_SOURCES = sorted((RUNNER / "tool").glob("*.c"))
-WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wvla", "-Werror"]
+WARNINGS = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Wconversion", "-Wshadow", "-Wvla", "-Werror"]
 CODE = ["-O2", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-fstack-protector-strong"]
 HARDENING = ["-z", "now", "-z", "relro", "-z", "noexecstack"]
 ANDROID_LAYOUT = ["-z", "max-page-size=16384", "-z", "common-page-size=16384", "--hash-style=both", "--eh-frame-hdr"]

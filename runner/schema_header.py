@@ -35,7 +35,7 @@ def schema_header(schema: str) -> str:
     structs: dict[str, int] = {}
     # Sorted by kind, so that enums and structs have their sizes before a table uses them.
     for kind, name, base, body in sorted(DECLARATION.findall(schema)):
-        if kind == "enum":
+        if kind == "enum" and "=" not in body:
             scalars[name] = scalars[base]
             values = (_constant(name, value) for value in body.replace(",", " ").split())
             lines.append(f"enum {{ {', '.join(values)} }};")

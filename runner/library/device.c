@@ -73,12 +73,26 @@ static bool create_queue(Device *device, cl_platform_id platform, Error *error) 
   return cl_succeeded(status, "clCreateCommandQueue", error);
 }
 
-static void set_key(Device *device, const char *fingerprint) {
-  if (fingerprint) snprintf(device->build_fingerprint, sizeof device->build_fingerprint, "%s", fingerprint);
+static void set_fingerprint(void *target, const char *property, const char *value, uint32_t serial) {
+  Device *device = target;
+  snprintf(device->build_fingerprint, sizeof device->build_fingerprint, "%s", value);
+}
+
+static void read_fingerprint(Device *device) {
 #ifdef __ANDROID__
+  /* A value longer than PROP_VALUE_MAX can only be read by the call that came with Android 8. */
   _Static_assert(sizeof device->build_fingerprint >= PROP_VALUE_MAX, "a property must fit");
-  if (!fingerprint) __system_property_get("ro.build.fingerprint", device->build_fingerprint);
+  void (*read_property)(const void *, __typeof__(set_fingerprint) *, void *) =
+      dlsym(dlopen("libc.so", RTLD_NOW), "__system_property_read_callback");
+  const void *property = __system_property_find("ro.build.fingerprint");
+  if (property && read_property) read_property(property, set_fingerprint, device);
+  else __system_property_get("ro.build.fingerprint", device->build_fingerprint);
 #endif
+}
+
+static void set_key(Device *device, const char *fingerprint) {
+  if (fingerprint) set_fingerprint(device, NULL, fingerprint, 0);
+  else read_fingerprint(device);
   Bytes identity[] = {text_bytes(device->name),
                       text_bytes(device->device_version),
                       text_bytes(device->driver_version),

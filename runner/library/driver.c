@@ -13,6 +13,7 @@ static const char *const USUAL_LIBRARIES[] = {
     "libOpenCL-car.so",
     "libGLES_mali.so",
     "libmali.so",
+    "libPVROCL.so",
     "/vendor/" LIB "/libOpenCL.so",
     "/system/vendor/" LIB "/libOpenCL.so",
     "/system/" LIB "/libOpenCL.so",

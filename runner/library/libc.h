@@ -79,6 +79,7 @@ char *dlerror(void);
 enum { EINTR = 4 };
 #ifdef __ANDROID__
 enum { PROP_VALUE_MAX = 92 };
+const void *__system_property_find(const char *name);
 int __system_property_get(const char *name, char *value);
 __attribute__((noreturn)) void __libc_init(void *stack, void *unused, int (*main)(int, char **), const void *arrays);
 int *__errno(void);

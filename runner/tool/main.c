@@ -8,7 +8,7 @@ static const char USAGE[] =
     "usage: edgekit-runner predict APP.ekm -i [NAME=]FILE.npy... [-o FOLDER] [--entry NAME] [--cache FOLDER]\n"
     "       edgekit-runner bench APP.ekm [-i [NAME=]FILE.npy]... [--runs N] [--entry NAME] [--cache FOLDER]\n"
     "       edgekit-runner describe | serve | --version\n"
-    "Every command also takes --device N, --prefer-library PATH and --fingerprint TEXT.\n";
+    "Every command also takes --device N, --prefer-library PATH and --fingerprint TEXT.";
 
 static bool equals(const char *a, const char *b) { return strcmp(a, b) == 0; }
 
@@ -54,8 +54,8 @@ static void *exit_with_host(void *output) {
   _exit(EXIT_DEVICE_TROUBLE);
 }
 
-static bool run_server(int output, const DeviceChoice *choice, Error *error) {
-  int input = fcntl(STDIN, F_DUPFD_CLOEXEC, STDERR + 1);
+static bool run_server(const Arguments *arguments, Buffer *report, Error *error) {
+  int output = arguments->output, input = fcntl(STDIN, F_DUPFD_CLOEXEC, STDERR + 1);
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN);
   /* A larger pipe takes a whole tensor without waking the other side in between. Other streams refuse; no matter. */
   fcntl(input, F_SETPIPE_SZ, 1 << 20);
@@ -63,30 +63,44 @@ static bool run_server(int output, const DeviceChoice *choice, Error *error) {
   unsigned long watchdog;
   int status = pthread_create(&watchdog, NULL, exit_with_host, (void *)(intptr_t)output);
   if (status) return fail(error, EDGEKIT_DEVICE_ERROR, "cannot start a thread: %s", strerror(status));
-  return serve(input, output, choice, error);
+  return serve(input, output, &arguments->choice, error);
 }
 
-static bool run_describe(const DeviceChoice *choice, Buffer *report, Error *error) {
+static bool run_describe(const Arguments *arguments, Buffer *report, Error *error) {
   Driver driver;
-  driver_find(&driver, choice);
-  return describe_driver(report, &driver, choice, error);
+  driver_find(&driver, &arguments->choice);
+  return describe_driver(report, &driver, &arguments->choice, error);
 }
+
+static bool run_version(const Arguments *arguments, Buffer *report, Error *error) {
+  buffer_print(report, "edgekit-runner %s\n", edgekit_version());
+  return buffer_whole(report, error);
+}
+
+static bool run_help(const Arguments *arguments, Buffer *report, Error *error) {
+  buffer_print(report, "%s\n", USAGE);
+  return buffer_whole(report, error);
+}
+
+static const struct {
+  const char *name;
+  bool (*run)(const Arguments *arguments, Buffer *report, Error *error);
+} COMMANDS[] = {
+    {"predict", run_predict},   {"bench", run_bench}, {"describe", run_describe}, {"serve", run_server},
+    {"--version", run_version}, {"--help", run_help}, {"-h", run_help},
+};
 
 static bool run_command(int count, char **words, int output, Buffer *report, Error *error) {
-  const char *command = count > 1 ? words[1] : "";
-  if (equals(command, "--version")) buffer_print(report, "edgekit-runner %s\n", edgekit_version());
-  if (equals(command, "--help") || equals(command, "-h")) buffer_print(report, "%s", USAGE);
-  if (report->size) return true;
   if (count < 2) return fail(error, EDGEKIT_BAD_ARGUMENT, "a command is needed\n%s", USAGE);
-
-  Arguments arguments = {.inputs = allocate((size_t)count, sizeof(char *), error), .runs = DEFAULT_RUNS};
+  Arguments arguments = {
+      .inputs = allocate((size_t)count, sizeof(char *), error), .runs = DEFAULT_RUNS, .output = output};
   if (!arguments.inputs) return false;
-  if (!parse_arguments(&arguments, command, words + 2, error)) return extend_error(error, "\n%s", USAGE);
-  if (equals(command, "serve")) return run_server(output, &arguments.choice, error);
-  if (equals(command, "describe")) return run_describe(&arguments.choice, report, error);
-  if (equals(command, "predict")) return run_predict(&arguments, report, error);
-  if (equals(command, "bench")) return run_bench(&arguments, report, error);
-  return fail(error, EDGEKIT_BAD_ARGUMENT, "unknown command '%s'\n%s", command, USAGE);
+  for (size_t i = 0; i < COUNT(COMMANDS); i++) {
+    if (!equals(words[1], COMMANDS[i].name)) continue;
+    if (!parse_arguments(&arguments, words[1], words + 2, error)) return extend_error(error, "\n%s", USAGE);
+    return COMMANDS[i].run(&arguments, report, error);
+  }
+  return fail(error, EDGEKIT_BAD_ARGUMENT, "unknown command '%s'\n%s", words[1], USAGE);
 }
 
 int main(int count, char **words) {

@@ -54,15 +54,11 @@ static const Driver *find_driver(Server *server) {
   return &server->driver;
 }
 
-static bool open_device(Server *server, Error *error) {
-  if (server->device.id || device_open(&server->device, find_driver(server), server->choice, error)) return true;
-  device_close(&server->device);
-  return false;
-}
-
+/* The context goes too: PoCL keeps a part of every program until then. */
 static void unload(Server *server) {
   session_close(&server->session);
   model_file_close(&server->file);
+  device_close(&server->device);
 }
 
 static void send_progress(void *listener, Stage stage, size_t done, size_t total) {
@@ -94,8 +90,8 @@ static bool answer_load(Server *server, Cursor *request, Error *error) {
 
   unload(server);
   LoadOptions options = {*cache ? cache : NULL, flags & IGNORE_BINARIES, send_progress, server};
-  if (!open_device(server, error) || !model_file_open(&server->file, path, error) ||
-      !load_plan(server, entry, plan, &options, error)) {
+  if (!device_open(&server->device, find_driver(server), server->choice, error) ||
+      !model_file_open(&server->file, path, error) || !load_plan(server, entry, plan, &options, error)) {
     unload(server);
     return false;
   }
@@ -263,7 +259,6 @@ bool serve(int input, int output, const DeviceChoice *choice, Error *error) {
   Server server = {.input = input, .output = output, .choice = choice};
   bool served = answer_all(&server, error);
   unload(&server);
-  device_close(&server.device);
   buffer_free(&server.request.payload);
   buffer_free(&server.next_request.payload);
   buffer_free(&server.reply);

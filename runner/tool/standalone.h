@@ -11,6 +11,7 @@ typedef struct {
   size_t runs;
   edgekit_options options;
   DeviceChoice choice;
+  int output; /* The process's real stdout. */
 } Arguments;
 
 /* Both add what they have to say to `report`. */

@@ -16,7 +16,6 @@ from typing import Literal
 from runner.build import Toolchain
 
 SOURCES = sorted(Path(__file__).parent.glob("*.c"))
-SOURCE_FLAGS = ["-Wno-unused-parameter"]
 HOST_PLATFORM = f"linux-{host.machine()}"
 POCL = "libOpenCL.so.1"
 
@@ -48,7 +47,7 @@ def _library(platform, pixel_shim):
     with tempfile.TemporaryDirectory() as scratch:
         toolchain = Toolchain(platform, Path(scratch), more_imports=["dladdr"])
         library = Path(scratch) / "libfake-opencl.so"
-        toolchain.link_library(toolchain.compile(SOURCES, *SOURCE_FLAGS, *["-DPIXEL_SHIM"] * pixel_shim), library)
+        toolchain.link_library(toolchain.compile(SOURCES, *["-DPIXEL_SHIM"] * pixel_shim), library)
         return library.read_bytes()
 
 

@@ -1,0 +1,69 @@
+"""Builds and runs the runner's libFuzzer targets, under ASan and UBSan. It needs clang and its run-time libraries."""
+
+import io
+import os
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from edgekit.modelfile import StoredPlan
+from edgekit.plan import Program
+from runner import build
+from tests import fake_driver
+from tests.runner import wire
+from tests.runner.samples import ADD, IMAGE, RAMP, TOTAL, X, Y, adding, file_of, for_hollow
+
+TARGETS = ("model_file", "protocol")
+HARNESSES = Path(__file__).parent / "fuzz"
+FUZZED = [*build.LIBRARY_SOURCES, *(path for path in build.TOOL_SOURCES if path.stem not in ("main", "standalone"))]
+SANITIZERS = ["-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+COVERAGE = ["-fprofile-instr-generate", "-fcoverage-mapping"]
+
+
+def sample_model():
+    kernels = (("add", ADD), ("broken", "#error broken\n"), ("last", "kernel void last(void) {}\n"))
+    broken = adding(programs=(Program("", kernels),))
+    return file_of(for_hollow(adding()), adding(target="adreno"), broken, second=broken)
+
+
+def seeds(target):
+    if target == "model_file":
+        np.save(array := io.BytesIO(), RAMP)
+        other_driver = replace(for_hollow(adding()), device_key="another")
+        plans = [for_hollow(adding()), other_driver, StoredPlan(adding(target="desktop"))]
+        return [sample_model(), *map(file_of, plans), array.getvalue()]
+    prediction = wire.predict({X: RAMP.tobytes()}, [(Y, 64), (TOTAL, 8)])
+    images = wire.frame(wire.WRITE, IMAGE, bytes(96)) + wire.frame(wire.READ, IMAGE, 96)
+    endings = b"".join(map(wire.frame, (wire.RESET, wire.BINARIES, wire.UNLOAD, wire.CLOSE)))
+    return [
+        wire.frame(wire.DESCRIBE) + wire.load() + prediction * 2 + endings,
+        wire.load(plan=1, cache="cache") * 2 + images + wire.frame(wire.RUN, 0, 2, 3),
+        wire.load(plan=wire.BEST_PLAN, flags=1) + wire.frame(wire.WRITE, X, bytes(8)) + wire.load(entry=1),
+    ]
+
+
+def build_targets(folder, coverage=False):
+    def clang(*arguments):
+        subprocess.run(["clang", *flags, *SANITIZERS, *arguments], cwd=folder, check=True)
+
+    flags = [*build.source_flags(folder), f"-I{build.RUNNER / 'tool'}"]
+    measured = COVERAGE if coverage else []
+    clang("-shared", "-fPIC", *fake_driver.SOURCES, "-o", "driver.so")
+    clang("-c", "-fsanitize=fuzzer-no-link", *measured, "-Dopen=confined_open", "-Dmkdir=confined_mkdir", *FUZZED)
+    objects = [f"{source.stem}.o" for source in FUZZED]
+    (folder / "model.ekm").write_bytes(sample_model())
+    for target in TARGETS:
+        sources = [HARNESSES / f"{target}.c", HARNESSES / "confine.c"]
+        clang("-fsanitize=fuzzer", *measured, *sources, *objects, "-o", target)
+        (folder / f"{target}-corpus").mkdir(exist_ok=True)
+        for index, seed in enumerate(seeds(target)):
+            (folder / f"{target}-corpus" / f"seed{index}").write_bytes(seed)
+
+
+def fuzz(folder, target, *options):
+    """Gives the finished process. An input that found something is left in the folder."""
+    variables = {"EDGEKIT_OPENCL_LIBRARY": str(folder / "driver.so"), "LLVM_PROFILE_FILE": f"{target}.profraw"}
+    command = [folder / target, "-max_len=8192", "-timeout=30", *options, f"{target}-corpus"]
+    return subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=False)

@@ -1,0 +1,90 @@
+"""Model files written by hand. Their kernel runs on a real driver and on the fake one alike."""
+
+import io
+import struct
+from dataclasses import replace
+
+import numpy as np
+
+from edgekit import modelfile
+from edgekit.ir import Graph
+from edgekit.modelfile import Entry, ModelFile, StoredPlan
+from edgekit.plan import Binding, DeviceDescription, Dispatch, Image, Memory, Plan, Program
+
+FLOAT = np.dtype("float32")
+RAMP = np.arange(16, dtype=FLOAT)
+X, WEIGHTS, Y, TOTAL, IMAGE, COUNT = range(6)
+ADD = """kernel void add(global const float *a, global const float *b, global float *sum, int count) {
+  int i = get_global_id(0);
+  if (i < count) sum[i] = a[i] + b[i];
+}
+"""
+HOLLOW = DeviceDescription(
+    name="Hollow GPU",
+    vendor='edgekit\'s "tests"',
+    kind="gpu",
+    device_version="OpenCL 1.2",
+    driver_version="1.0",
+    platform_name="Hollow",
+    platform_version="OpenCL 1.2 hollow",
+    pointer_bits=64,
+    build_fingerprint="",
+    compute_units=2,
+    native_float_width=4,
+    max_work_group_size=256,
+    max_work_item_sizes=(256, 256, 64),
+    local_memory_bytes=32 << 10,
+    global_memory_bytes=128 << 20,
+    max_allocation_bytes=64 << 20,
+    max_image_width=8192,
+    max_image_height=8192,
+    half_images=True,
+    extensions=("cl_khr_fp16", "cl_khr_icd"),
+)
+
+
+def adding(weights=RAMP, count=3, **changes):
+    """y = x + weights. total starts at 100 and gains each y. `some` is y as 2x4x2, cut to `count` along axis 1."""
+    memories = (
+        Memory("scratch", 64),
+        Memory("constant", 64, data=weights.tobytes()),
+        Memory("scratch", 64),
+        Memory("state", 64, data=np.full(16, 100, FLOAT).tobytes()),
+        Memory("scratch", 96, Image(3, 4, half=True)),
+        Memory("constant", 4, data=struct.pack("<i", count)),
+    )
+    size = struct.pack("<i", 16)
+    dispatches = (
+        Dispatch(0, "add", (X, WEIGHTS, Y, size), (16, 1, 1), (8, 1, 1)),
+        Dispatch(0, "add", (Y, TOTAL, TOTAL, size), (16, 1, 1), (8, 1, 1)),
+    )
+    programs = (Program("// a prelude\n", (("add", ADD),), "-cl-std=CL1.2"),)
+    inputs = (Binding("x", FLOAT, (16,), X), Binding("total", FLOAT, (16,), TOTAL))
+    outputs = (
+        Binding("y", FLOAT, (16,), Y),
+        Binding("sums/total:0", FLOAT, (4, 4), TOTAL),
+        Binding("some", FLOAT, (2, 4, 2), Y, count_memory=COUNT, count_axis=1),
+    )
+    return replace(Plan("portable", "fp32", memories, programs, dispatches, inputs, outputs, 1), **changes)
+
+
+def hollow_binary(program):
+    return b"hollow:" + program.source.encode()
+
+
+def for_hollow(plan):
+    """As `export` stores a plan for the fake driver's device."""
+    return StoredPlan(plan, HOLLOW.key, tuple(map(hollow_binary, plan.programs)), HOLLOW.name)
+
+
+def file_of(*plans, **more_entries):
+    """The plans are those of the entry "first". Each further entry has one plan."""
+
+    def entry(name, plans):
+        stored = tuple(plan if isinstance(plan, StoredPlan) else StoredPlan(plan) for plan in plans)
+        return Entry(name, Graph((), (), ()), stored)
+
+    entries = [entry("first", plans), *(entry(name, [plan]) for name, plan in more_entries.items())]
+    stream = io.BytesIO()
+    modelfile.serialize(ModelFile(tuple(entries)), stream)
+    return stream.getvalue()

@@ -1,0 +1,71 @@
+"""Builds examples/c and examples/jni as an app would, and runs the bundled model through them."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from edgekit.conversion import EXAMPLE, convert
+from edgekit.deployment import export, export_libraries
+from runner.build import ROOT
+from tests.fake_driver import POCL, fake_driver
+
+DIGIT = 7
+IMAGE = np.load(EXAMPLE / "samples" / f"{DIGIT}.npy")
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def logits():
+    return onnxruntime.InferenceSession(EXAMPLE / "digits.onnx").run(None, {"image": IMAGE})[0].ravel()
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    """A folder with the exported model, an input and the libraries."""
+    folder = tmp_path_factory.mktemp("app")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGEKIT_OPENCL_LIBRARY", POCL)
+        export(convert("example"), folder / "app.ekm", ["native"])
+    IMAGE.tofile(folder / "input.bin")
+    export_libraries(folder)
+    return folder
+
+
+def build(program, example, app, folder, *options):
+    flags = "-DCMAKE_C_FLAGS=-Wall -Werror"
+    run(program("cmake"), "-S", ROOT / "examples" / example, "-B", folder, f"-DEDGEKIT_DIR={app}", flags, *options)
+    run("cmake", "--build", folder)
+
+
+def test_the_c_example_compiles_nothing_until_the_driver_changes(program, app, logits, tmp_path):
+    def programs_compiled(**variables):
+        command = [tmp_path / "predict", app / "app.ekm", app / "input.bin", tmp_path / "cache"]
+        output = run(*command, env={"PATH": "/usr/bin:/bin", "POCL_CACHE_DIR": tmp_path / "pocl", **variables})
+        report = dict(line.split(": ") for line in output.splitlines())
+        assert (int(report["class"]), float(report["score"])) == (DIGIT, pytest.approx(logits[DIGIT], rel=1e-4))
+        return int(report["programs compiled"])
+
+    build(program, "c", app, tmp_path)
+    assert programs_compiled() == 0
+    updated = fake_driver(tmp_path, real=POCL, driver_version="a newer one")
+    assert programs_compiled(EDGEKIT_OPENCL_LIBRARY=updated) > 0
+    assert programs_compiled(EDGEKIT_OPENCL_LIBRARY=updated) == 0
+
+
+def test_the_jni_example_predicts_and_throws_on_a_bad_file(program, app, logits, tmp_path):
+    jdk = Path(program("javac")).resolve().parents[1]
+    build(program, "jni", app, tmp_path, f"-DJAVA_HOME={jdk}")
+    run(jdk / "bin" / "javac", "-d", tmp_path, ROOT / "examples" / "jni" / "Classifier.java")
+    java = [jdk / "bin" / "java", "-cp", tmp_path, f"-Djava.library.path={tmp_path}", "example.Classifier"]
+    scores = run(*java, app / "app.ekm", app / "input.bin", tmp_path / "cache", cwd=tmp_path).split()
+    np.testing.assert_allclose(np.float32(scores), logits, atol=1e-4 * logits.max())
+    with pytest.raises(AssertionError, match=r"IllegalStateException: not an \.ekm file"):
+        run(*java, app / "input.bin", app / "input.bin", tmp_path / "cache", cwd=tmp_path)
