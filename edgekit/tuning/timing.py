@@ -1,0 +1,70 @@
+"""The latency of a whole model."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from edgekit.deployment import Predictor
+from edgekit.deployment.input_checks import Inputs
+
+WARM_UP_RUNS = 2
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    load_s: float
+    first_s: float
+    median_s: float
+    """Of a whole prediction as the host sees it, with upload and read-back."""
+    p90_s: float
+    compute_s: float
+    """Of the dispatches alone, by the device's clock."""
+    transfer_s: float
+    """What a prediction takes beyond that."""
+    weight_bytes: int
+    activation_bytes: int
+    dispatches: int
+    thermal_status: int | None
+
+
+def _seconds(predictor: Predictor, inputs: Inputs) -> float:
+    began = time.perf_counter()
+    predictor.predict(inputs)
+    return time.perf_counter() - began
+
+
+def _median_and_p90(times: list[float]) -> tuple[float, float]:
+    return median(times), float(np.percentile(times, 90))
+
+
+def latency(predictor: Predictor, inputs: Inputs, runs: int) -> tuple[float, float]:
+    """The median and the 90th percentile, in seconds."""
+    return _median_and_p90([_seconds(predictor, inputs) for _ in range(WARM_UP_RUNS + runs)][WARM_UP_RUNS:])
+
+
+def benchmark(load: Callable[[], Predictor], inputs: Inputs, runs: int) -> Benchmark:
+    """Loads the model and times it. The predictor stays open: it belongs to whoever gave `load`."""
+    began = time.perf_counter()
+    predictor = load()
+    load_s = time.perf_counter() - began
+    first_s = _seconds(predictor, inputs)
+    loaded = predictor.loaded
+    # In turns, so that a device that heats up slows both alike.
+    pairs = [(_seconds(predictor, inputs), loaded.session.time()) for _ in range(WARM_UP_RUNS + runs)][WARM_UP_RUNS:]
+    median_s, p90_s = _median_and_p90([whole for whole, _ in pairs])
+    compute_s = min(median(compute for _, compute in pairs), median_s)
+    return Benchmark(
+        load_s=load_s,
+        first_s=first_s,
+        median_s=median_s,
+        p90_s=p90_s,
+        compute_s=compute_s,
+        transfer_s=median_s - compute_s,
+        weight_bytes=loaded.plan.size_bytes("constant"),
+        activation_bytes=loaded.plan.size_bytes("scratch") + loaded.plan.size_bytes("state"),
+        dispatches=len(loaded.plan.dispatches),
+        thermal_status=loaded.device.thermal_status(),
+    )
