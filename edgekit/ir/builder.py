@@ -30,6 +30,19 @@ def keeps_weights_small(operator: op.Operator, inputs: Sequence[Value]) -> bool:
     return weights.dtype.itemsize == 1 and weights.rank >= 2 and weights.size >= SMALLEST_KEPT_WEIGHTS
 
 
+def _work(operator: op.Operator, inputs: Sequence[Value], output: Value) -> int:
+    match operator:
+        case op.MatMul():
+            return output.size * inputs[0].shape[-1]
+        case op.Attention():
+            return (output.size + inputs[0].size) * inputs[1].shape[-2]
+        case op.Conv() | op.ConvTranspose():
+            return max(output.size, inputs[0].size) * math.prod(inputs[1].shape[1:])
+        case op.Pool():
+            return output.size * math.prod(operator.window)
+    return 0
+
+
 def check_type(value: Value) -> Value:
     require(min(value.shape, default=0) >= 0, f"a tensor has the negative shape {format_shape(value.shape)}")
     if value.dtype not in DTYPES:
@@ -86,7 +99,8 @@ class Builder:
         outputs = tuple(check_type(Value(dtype, tuple(map(int, shape)))) for dtype, shape in operator.infer(inputs))
         known = [value.data for value in inputs if value.data is not None]
         foldable = not isinstance(operator, op.Random) and not keeps_weights_small(operator, inputs)
-        if self._evaluate and foldable and len(known) == len(inputs):
+        cheap = _work(operator, inputs, outputs[0]) <= limits.MAX_FOLDED_WORK
+        if self._evaluate and foldable and cheap and len(known) == len(inputs):
             if not isinstance(operator, op.View) or (isinstance(operator, op.Reshape) and 0 in known[0].strides):
                 self.reserve(sum(value.size_bytes for value in outputs))
             return tuple(Value.constant(np.asarray(data)) for data in self._evaluate(operator, known))

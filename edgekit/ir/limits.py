@@ -4,4 +4,6 @@ MAX_RANK = 8
 MAX_NODES = 200_000
 MAX_UNROLLED_STEPS = 4096
 MAX_TENSOR_ELEMENTS = 2**30  # kernels index with 32-bit integers, and packing pads the channels
+MAX_WINDOW_REACH = 2**20  # of a window, a stride or a pad along one axis
+MAX_FOLDED_WORK = 2**30  # a node of constants that reads more elements than this is left to the device
 MAX_FOLDED_BYTES = 2**30  # all that constant folding may allocate for one graph

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from edgekit.errors import UnsupportedModelError
+from edgekit.ir.limits import MAX_WINDOW_REACH
 from edgekit.ir.operators.base import Operator, common_dtype, require, require_axes, require_float, with_extent
 from edgekit.ir.values import INT32, INT64, Shape, TensorType, Value, format_shape
 
@@ -23,7 +25,11 @@ class Windowed(Operator):
         require(3 <= x.rank <= 5, f"it needs one to three spatial axes, and its input is {x}")
         require(all(len(each) == x.rank - 2 for each in attributes), f"its window does not have the axes of {x}")
         require(min(*window, *self.strides, *self.dilations) > 0, "its window, strides and dilations must be positive")
-        return [dilation * (size - 1) + 1 for size, dilation in zip(window, self.dilations, strict=True)]
+        spans = [dilation * (size - 1) + 1 for size, dilation in zip(window, self.dilations, strict=True)]
+        reaches = [*spans, *self.strides, *self.dilations, *map(abs, (*self.pads_before, *self.pads_after))]
+        if max(reaches) > MAX_WINDOW_REACH:
+            raise UnsupportedModelError(f"its window, strides or pads pass the limit of {MAX_WINDOW_REACH}")
+        return spans
 
     def positions(self, x: Value, window: Shape, overhang: Shape | None = None) -> Shape:
         """How many windows fit along each axis."""
