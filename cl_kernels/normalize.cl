@@ -12,7 +12,7 @@
 {{ fold("squares", "add", "0.0f", "(value - mean) * (value - mean)") }}
     const {{ T }} scale = ({{ T }})(1.0f) / sqrt(squares / count + ({{ T }})(epsilon));
     {% call each_element() %}
-      {{ emit(k + r, "(value - mean) * scale") }};
+      if (writes) {{ emit(k + r, "(value - mean) * scale") }};
     {% endcall %}
 {% endcall %}
 }

@@ -8,6 +8,6 @@
     total = divide_{{ T }}(total, ({{ T }})(({{ accumulator }})length));
     {% endif %}
     {% set result = convert("total.s0" if across and width > 1 else "total", accumulator, x.type, 1 if across else width) %}
-    if (member == 0) {{ emit(k + [0] * reduced, result) }};
+    if (writes && member == 0) {{ emit(k + [0] * reduced, result) }};
 {% endcall %}
 }

@@ -14,7 +14,7 @@
     const {{ T }} norm = ({{ T }})(1.0f) / total;
     {% endif %}
     {% call each_element() %}
-      {{ emit(k + r, "value - largest - norm" if log else "decay_%s(value - largest) * norm" % T) }};
+      if (writes) {{ emit(k + r, "value - largest - norm" if log else "decay_%s(value - largest) * norm" % T) }};
     {% endcall %}
 {% endcall %}
 }

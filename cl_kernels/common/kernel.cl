@@ -24,9 +24,9 @@ INLINE void {{ name }}_emit({{ _declare(e.parameters) }}
 }
 {% endmacro %}
 
-{% macro kernel(attribute="") -%}
+{% macro kernel() -%}
 {{ _emit_function(emitter) if emitter is defined }}
-__kernel {{ attribute }} void {{ name }}({{ _declare(signature) }})
+__kernel {{ "__attribute__((reqd_work_group_size(8, 8, 1))) " if staged is defined and staged }}void {{ name }}({{ _declare(signature) }})
 {%- endmacro %}
 
 {% macro emit(coordinates, value=none) -%}

@@ -7,11 +7,13 @@
 {% macro each_line() %}
   {% if team %}
   __local {{ T }} shared[{{ team }}];
-  if (get_group_id(0) > 0) return; /* an executor made the groups smaller */
   const int member = get_local_id(0), members = get_local_size(0), inner = get_global_id(1), outer = get_global_id(2);
+  /* Where an executor made the groups smaller, only the first writes. Returning before a barrier breaks PoCL. */
+  const bool writes = get_group_id(0) == 0;
   {
   {% else %}
   const int member = 0, members = 1;
+  const bool writes = true;
   EACH(outer, 1) EACH(inner, 0) {
   {% endif %}
     {{ unravel("outer", k[:-1], names("extent", kept)) }}

@@ -5,7 +5,8 @@
    block's columns in one run). Others are read where they are, as (batch axes, taps, depth, columns).
 
    Dimension 0 is the block of columns, 1 a chunk of row tiles and 2 the batch. With `splits`, dimension 0 is instead a
-   share of the depth, summed through local memory, 1 the block, and 2 the batch and tile. #}
+   share of the depth, summed through local memory, 1 the block, and 2 the batch and tile. With `staged`, an
+   8x8 work-group first copies 32 steps of its rows and columns into local memory, each item an eighth of its own. #}
 {% from "common/kernel.cl" import emit with context %}
 {% set T = vector(accumulator, width) %}
 {% set b = names("b", batch_rank) %}
@@ -42,7 +43,7 @@
 {# Adds the products at one depth. The caller gives each row's factor. #}
 {% macro _products(lane) %}
           {% for v in range(vectors) %}
-          const {{ T }} w{{ lane }}_{{ v }} = {{ load(weights, _weights("k + %s" % lane, v), "column_count - column%d" % v) }};
+          const {{ T }} w{{ lane }}_{{ v }} = {{ "staged_w[%d][step * 4 + %d][across]" % (v, lane) if staged else load(weights, _weights("k + %s" % lane, v), "column_count - column%d" % v) }};
           {% endfor %}
           {% for row in range(rows) %}
           const {{ T }} a{{ row }}_{{ lane }} = ({{ T }})({{ caller(row) }});
@@ -58,7 +59,35 @@
 {% endmacro %}
 
 {# Adds the products along the depth, from the cursors x0, x1... and w. x is read `x.width` deep at a time. #}
-{% macro accumulate() %}
+{% macro accumulate() %}{{ _from_local_memory() if staged else _from_cursors() }}{% endmacro %}
+
+{% macro _from_local_memory() %}
+        for (int start = 0; start < depth; start += 32) {
+          const int across = get_local_id(0), down = get_local_id(1), steps = min(32, depth - start) / 4;
+          if (across < steps) {
+            {% for row in range(rows) %}
+            staged_x[{{ row }}][down][across] = {{ load(x, "x%d" % row ~ along(x, -1, "start + across * 4")) }};
+            {% endfor %}
+          }
+          for (int k = down; k < steps * 4; k += 8) {
+            {% for v in range(vectors) %}
+            staged_w[{{ v }}][k][across] = {{ load(weights, _weights("start + k", v), "column_count - column%d" % v) }};
+            {% endfor %}
+          }
+          barrier(CLK_LOCAL_MEM_FENCE);
+          for (int step = 0; step < steps; step++) {
+            {% for row in range(rows) %}
+            const {{ T }} a{{ row }} = staged_x[{{ row }}][down][step];
+            {% endfor %}
+            {% for lane in range(4) %}
+{% call(row) _products(lane) %}a{{ row }}.s{{ lane }}{% endcall %}
+            {% endfor %}
+          }
+          barrier(CLK_LOCAL_MEM_FENCE);
+        }
+{% endmacro %}
+
+{% macro _from_cursors() %}
         {% if fixed_depth %}
         #pragma unroll
         {% elif serial and x.width == 1 %}
@@ -122,7 +151,6 @@
 {% macro each_tile() %}
   {% if splits %}
   __local {{ T }} shared[{{ rows * vectors }}][{{ splits }}];
-  if (get_group_id(0) > 0) return; /* an executor made the groups smaller */
   const int share = get_local_id(0), shares = get_local_size(0), member = get_local_id(1) * shares + share;
   const int block = min((int)get_global_id(1), count1 - 1);
   const int batch = (int)get_global_id(2) / tile_count, tile = (int)get_global_id(2) % tile_count;
@@ -131,12 +159,19 @@
   shared[{{ row * vectors + v }}][member] = sum{{ row }}_{{ v }};
   {% endfor %}{% endfor %}
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (share == 0 && (int)get_global_id(1) < count1) {
+  if (get_global_id(0) == 0 && (int)get_global_id(1) < count1) {
     for (int other = 1; other < shares; other++) {
       {% for row in range(rows) %}{% for v in range(vectors) %}
       sum{{ row }}_{{ v }} = add_{{ T }}(sum{{ row }}_{{ v }}, shared[{{ row * vectors + v }}][member + other]);
       {% endfor %}{% endfor %}
     }
+{{ _finish() }}
+  }
+  {% elif staged %}
+  __local {{ T }} staged_x[{{ rows }}][8][8], staged_w[{{ vectors }}][32][8];
+  const int block = min((int)get_global_id(0), count0 - 1), tile = min((int)get_global_id(1), count1 - 1), batch = get_global_id(2);
+{{ _columns() }}{{ _start() }}{{ caller() }}
+  if ((int)get_global_id(0) < count0 && (int)get_global_id(1) < count1) {
 {{ _finish() }}
   }
   {% else %}

@@ -17,10 +17,13 @@ from edgekit.plan import Schedule
 
 FEW_CHANNELS = 4
 SPLIT_GROUP = 32
+STAGED_GROUP, STAGED_BYTES = (8, 8, 1), 16384
 
 
 def product_schedules(context: Context, product: Product, x: Tensor, weights: Tensor) -> list[Schedule]:
-    schedules = tile_schedules(context.target, product)
+    device = context.description
+    roomy = grid.fits(STAGED_GROUP, device) and device.local_memory_bytes >= STAGED_BYTES
+    schedules = tile_schedules(context.target, product, staged=context.target.local_memory and roomy)
     if all(each.dequantization and not each.dequantization.integer for each in (x, weights)):
         # Float sums of steps are exact up to 2**24, and faster wherever integer multiplication is slow.
         first = next(each for each in schedules if each.variant == "tiled")
@@ -68,7 +71,8 @@ def product_kernel(
     kernel = Kernel(template, target.lanes).bind("x", x, width=step).bind("weights", weights)
     kernel.define(rows=rows, vectors=vectors, batch_rank=batch_rank, row_rank=len(row_extents), panels=panels)
     kernel.define(accumulator="int" if integer else compute_type(dtype), splits=0)
-    kernel.define(half_math=step == 4 and multiplies_in_half(context, x, weights))
+    staged = schedule.variant == "staged" and step == 4  # it stages whole vectors
+    kernel.define(staged=staged, half_math=step == 4 and not staged and multiplies_in_half(context, x, weights))
     kernel.define(fixed_depth=depth if taps > 1 and depth <= FEW_CHANNELS and not split else 0)
     tiles, blocks = divide_up(product.rows, rows), divide_up(product.columns, vectors * target.lanes)
     kernel.sizes(batch_extent=batches, row_extent=row_extents, row_count=product.rows, tile_count=tiles)
@@ -79,6 +83,7 @@ def product_kernel(
         kernel.group = (shares, min(size // shares, context.description.max_work_item_sizes[1]), 1)
         kernel.define(splits=size).over(shares, blocks, product.batch * tiles)
     else:
+        kernel.group = STAGED_GROUP if staged else None
         chunk = chunk_tiles(product, rows, depth) if target.serial else 1
         kernel.sizes(chunk_tiles=chunk).over(blocks, divide_up(tiles, chunk), product.batch)
     return kernel.emit(outlet, dtype)

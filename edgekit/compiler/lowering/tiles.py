@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from edgekit.compiler.targets import Target
-from edgekit.compiler.tensors import divide_up
+from edgekit.compiler.tensors import divide_up, round_up
 from edgekit.plan import Schedule
 
 CHUNK_BYTES = 128 * 1024
@@ -32,12 +32,17 @@ def _cost(target: Target, product: Product, rows: int, vectors: int, splits: int
     return max(items * splits, target.busy_items) * (step * divide_up(product.depth, 4 * splits) + joining)
 
 
-def tile_schedules(target: Target, product: Product) -> list[Schedule]:
+def tile_schedules(target: Target, product: Product, staged: bool = False) -> list[Schedule]:
     """Cheapest first. A tile early in the target's list wins a near tie, so that a network needs few kernels."""
     costs: dict[Schedule, float] = {}
     for rank, tile in enumerate(target.tiles):
         bias = 1 + 0.03 * rank
         costs[Schedule("tiled", tile)] = bias * _cost(target, product, *tile)
+        if staged and tile[0] >= 4 and product.depth >= 32:
+            filled = product._replace(
+                rows=round_up(product.rows, 8 * tile[0]), columns=round_up(product.columns, 32 * tile[1])
+            )
+            costs[Schedule("staged", tile)] = 0.8 * bias * _cost(target, filled, *tile)
         if not target.serial and tile[0] * tile[1] <= 4:
             for splits in (4, 16):
                 if product.depth >= 8 * splits:
