@@ -1,10 +1,17 @@
-"""A Paddle model in Paddle Inference, on the CPU and with its graph optimisations off."""
+"""A Paddle model in Paddle's executor, on the CPU.
+
+Not in Paddle Inference: even with its optimisations off, version 3.3 fails on sound JSON programs, such as
+those without weights.
+"""
 
 import json
+import os
 import re
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +21,10 @@ from numpy.typing import NDArray
 from edgekit.errors import ModelError
 from edgekit.oracles.interface import Tensors
 
+os.environ.setdefault("GLOG_minloglevel", "2")  # keeps Paddle's log of every run off stderr
 with warnings.catch_warnings(action="ignore"):  # it asks for ccache, which only its extension builder uses
-    import paddle
-    from paddle import inference
-    from paddle.base.proto import framework_pb2
+    paddle = import_module("paddle")  # so that type checks do not depend on whether this extra is installed
+    framework_pb2 = import_module("paddle.base.proto.framework_pb2")
 
 paddle.disable_signal_handler()
 
@@ -31,108 +38,117 @@ class PaddleOracle:
     def __init__(self, path: Path, outputs: Sequence[str] = (), signature: str = "") -> None:
         """`path` is the program's file."""
         self._path = path
-        self._program = path.read_bytes()
-        self._is_json = self._program.lstrip().startswith(b"{")
-        self._outputs = tuple(outputs)
-        self._predictor = self._load(self._outputs)
+        self._session = _Session(path, outputs)
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
-        return self._predict(self._predictor, inputs, self._outputs)
+        return self._session.run(inputs)
 
     def trace(self, inputs: Tensors, names: Sequence[str]) -> dict[str, NDArray[Any]]:
-        return self._predict(self._load(names), inputs, names) if names else {}
+        return _Session(self._path, names).run(inputs) if names else {}
 
     def reset(self) -> None:
         """An inference program keeps no state."""
 
-    def _load(self, outputs: Sequence[str]) -> Any:
-        """A predictor of these tensors, or of the model's own outputs."""
-        program = self._program
-        if outputs:
-            program = _fetching_from_json(program, outputs) if self._is_json else _fetching(program, outputs)
-        folder = self._path.parent
-        combined = [self._path.with_suffix(".pdiparams"), folder / "__params__", folder / "params"]
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, "model.json" if self._is_json else "model.pdmodel")
-            file.write_bytes(program)
-            config = inference.Config()
-            config.set_prog_file(str(file))
-            if weights := next((each for each in combined if each.is_file()), None):
-                config.set_params_file(str(weights))
-            else:
-                config.set_model(str(folder))
-            config.disable_glog_info()
-            config.disable_onednn() if hasattr(config, "disable_onednn") else config.disable_mkldnn()
-            config.switch_ir_optim(False)
-            config.enable_new_ir(self._is_json)
-            config.enable_new_executor(self._is_json)
-            try:
-                return inference.create_predictor(config)
-            except Exception as error:  # its C++ errors arrive as many Python types
-                raise ModelError(f"Paddle cannot load {self._path}: {_summary(error)}") from error
 
-    def _predict(self, predictor: Any, inputs: Tensors, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+class _Session:
+    """A loaded program that gives these tensors, or else the model's own outputs."""
+
+    def __init__(self, path: Path, outputs: Sequence[str]) -> None:
+        data = path.read_bytes()
+        self._path = path
+        self._is_json = data.lstrip().startswith(b"{")
+        self._scope = paddle.static.Scope()
+        with self._static_mode(), tempfile.TemporaryDirectory() as scratch:
+            data, self._names, weights = (_edit_json if self._is_json else _edit_protobuf)(data, outputs)
+            Path(scratch, "model.json" if self._is_json else "model.pdmodel").write_bytes(data)
+            Path(scratch, "model.pdiparams").write_bytes(_combined_weights(path, weights))
+            self._executor = paddle.static.Executor(paddle.CPUPlace())
+            loaded = paddle.static.load_inference_model(str(Path(scratch, "model")), self._executor)
+        self._program, self._inputs, self._targets = loaded
+
+    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
+        with self._static_mode():
+            feed = {name: np.array(inputs[name], order="C") for name in self._inputs}
+            results = self._executor.run(self._program, feed=feed, fetch_list=self._targets)
+        return {name: np.array(result, order="C") for name, result in zip(self._names, results, strict=True)}
+
+    @contextmanager
+    def _static_mode(self) -> Iterator[None]:
+        """Paddle's mode and variables are global, and the caller may be using Paddle too."""
+        representation = paddle.pir_utils.IrGuard() if self._is_json else paddle.pir_utils.OldIrGuard()
         try:
-            for name in predictor.get_input_names():
-                predictor.get_input_handle(name).copy_from_cpu(np.asarray(inputs[name], order="C"))
-            predictor.run()
-            return {name: predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()}
-        except Exception as error:
-            raise ModelError(f"Paddle cannot run {self._path}: {_summary(error)}") from error
+            with warnings.catch_warnings(action="ignore"), representation, paddle.static.scope_guard(self._scope):
+                yield
+        except Exception as error:  # its C++ errors arrive as many Python types, behind a long stack
+            found = re.findall(r"^\s*(\w+Error:.*|\(\w+\) .*)", str(error), re.MULTILINE)
+            raise ModelError(f"Paddle cannot run {self._path}: {found[-1] if found else error}") from error
 
 
-def _summary(error: Exception) -> str:
-    """Without the Python and C++ stacks that Paddle puts in front."""
-    found = re.findall(r"^\s*(\(?\w+Error\)?:.*|\(\w+\) .*)", str(error), re.MULTILINE)
-    return str(found[-1] if found else error).strip()
+def _combined_weights(path: Path, names: set[str]) -> bytes:
+    """The model's one file of weights. Files that hold one each are joined into that form."""
+    for file in (path.with_suffix(".pdiparams"), path.parent / "__params__", path.parent / "params"):
+        if file.is_file():
+            return file.read_bytes()
+    return b"".join(file.read_bytes() for file in sorted(path.parent.iterdir(), key=str) if file.name in names)
 
 
-def _fetching(data: bytes, names: Sequence[str]) -> bytes:
-    """A ProgramDesc that fetches these tensors instead, and computes only what they need."""
+def _edit_protobuf(data: bytes, outputs: Sequence[str]) -> tuple[bytes, list[str], set[str]]:
+    """A ProgramDesc that computes only these tensors, the names of what it fetches, and those of its weights."""
     program = framework_pb2.ProgramDesc.FromString(data)
     block = program.blocks[0]
-    template = next(each for each in block.ops if each.type == "fetch")
+    fetches = [each for each in block.ops if each.type == "fetch"]
+    fetches.sort(key=lambda each: _column(each).i)
+    names = list(dict.fromkeys(outputs or [each.inputs[0].arguments[0] for each in fetches]))
     wanted, kept = set(names), []
     for operation in reversed(block.ops):
         if operation.type == "feed" or any(wanted.intersection(slot.arguments) for slot in operation.outputs):
             wanted.update(name for slot in operation.inputs for name in slot.arguments)
             kept.append(operation.SerializeToString())
-    fetches = []
+    kept.reverse()
     for column, name in enumerate(names):
-        template.inputs[0].arguments[:] = [name]
-        next(each for each in template.attrs if each.name == "col").i = column
-        fetches.append(template.SerializeToString())
+        fetches[0].inputs[0].arguments[:], _column(fetches[0]).i = [name], column
+        kept.append(fetches[0].SerializeToString())
     del block.ops[:]
-    block.ops.extend(map(framework_pb2.OpDesc.FromString, [*reversed(kept), *fetches]))
-    return bytes(program.SerializeToString())
+    block.ops.extend(map(framework_pb2.OpDesc.FromString, kept))
+    return program.SerializeToString(), names, {each.name for each in block.vars if each.persistable}
 
 
-def _fetching_from_json(data: bytes, names: Sequence[str]) -> bytes:
-    """A JSON program that fetches these tensors instead."""
+def _column(fetch: Any) -> Any:
+    return next(each for each in fetch.attrs if each.name == "col")
+
+
+def _edit_json(data: bytes, outputs: Sequence[str]) -> tuple[bytes, list[str], set[str]]:
+    """A JSON program that fetches these tensors, the names of what it fetches, and those of its weights."""
     document = json.loads(data)
-    block = document["program"]["regions"][0]["blocks"][0]
-    computed = [each for each in block["ops"] if each["#"] != "p"]
-    results = {result["%"]: result for each in computed for result in each["O"]}
-    named = {
-        attribute["AT"]["D"]: each["I" if each["#"] == "1.fetch" else "O"][0]["%"]
-        for each in computed
-        for attribute in each["A"]
-        if attribute["N"] == "name" and each["#"] in ("1.fetch", "1.data", "1.feed")
-    }
-    block["ops"] = [each for each in block["ops"] if each["#"] != "1.fetch"]
+    operations = document["program"]["regions"][0]["blocks"][0]["ops"]
+    weights = {each["A"][3] for each in operations if each["#"] == "p"}
+    types = {result["%"]: result["TT"] for each in operations if each["#"] != "p" for result in each["O"]}
+    types |= {each["O"]["%"]: each["O"]["TT"] for each in operations if each["#"] == "p"}
+    fetches = sorted((each for each in operations if each["#"] == "1.fetch"), key=lambda each: _attribute(each, "col"))
+    fetched = {_attribute(each, "name"): each["I"][0]["%"] for each in fetches}
+    numbers = {_attribute(each, "name"): each["O"][0]["%"] for each in operations if each["#"] == "1.data"} | fetched
+    members = {each["I"][0]["%"]: each["O"] for each in operations if each["#"] == "0.split"}
+    operations[:] = [each for each in operations if each["#"] != "1.fetch"]
     unused = max(map(int, re.findall(rb'"%":\s*(\d+)', data))) + 1
 
     def append(kind: str, operand: int, declared: Any, **attributes: tuple[str, Any]) -> int:
         listed = [{"N": name, "AT": {"#": form, "D": value}} for name, (form, value) in attributes.items()]
-        result = {"%": unused + len(block["ops"]), "TT": declared}
-        block["ops"].append({"#": kind, "A": listed, "I": [{"%": operand}], "O": [result], "OA": []})
-        return int(result["%"])
+        number = unused + len(operations)
+        operations.append({"#": kind, "A": listed, "I": [{"%": operand}], "O": [{"%": number, "TT": declared}]})
+        return number
 
+    names = list(outputs or fetched)
     for column, name in enumerate(names):
-        number, member = (named[name], None) if name in named else VALUE_NAME.findall(name)[0]
-        number, declared = int(number), results[int(number)]["TT"]
-        if member:
+        number, member = (numbers[name], "") if name in numbers else VALUE_NAME.findall(name)[0]
+        number, declared = int(number), types[int(number)]
+        if member and number in members:  # through a second name, Paddle would not know to keep it unchanged
+            number, declared = members[number][int(member)]["%"], declared["D"][int(member)]
+        elif member:
             declared = declared["D"][int(member)]
             number = append("0.slice", number, declared, index=("0.a_i32", int(member)))
-        append("1.fetch", number, declared, name=("0.a_str", name), col=("0.a_i32", column))
-    return json.dumps(document).encode()
+        append("1.fetch", number, declared, name=("0.a_str", f"fetched_{column}"), col=("0.a_i32", column))
+    return json.dumps(document).encode(), names, weights
+
+
+def _attribute(operation: Any, name: str) -> Any:
+    return next(each["AT"]["D"] for each in operation["A"] if each["N"] == name)

@@ -32,12 +32,12 @@ def import_program(program: Program, weights: Mapping[str, Array], request: Impo
     sources = set(values)
 
     refusals = Refusals[str](name, len(operations))
-    for each in operations:
-        with refusals.node(each.spelling or each.kind, each.name, each.reads(), each.writes()) as ready:
+    for step in operations:
+        with refusals.node(step.spelling or step.kind, step.name, step.reads(), step.writes()) as ready:
             if ready:
-                importer.convert(each)
-            elif each.kind not in CONTROL_FLOW:
-                CONVERTERS[each.kind]
+                importer.convert(step)
+            elif step.kind not in CONTROL_FLOW:
+                CONVERTERS[step.kind]  # raises for an unknown operator, so that all of them are listed
     computed = {each: value for each, value in values.items() if value.data is None and each not in sources}
     refusals.raise_if_any(lambda tensor: tensor if tensor in computed else None)
 

@@ -30,7 +30,7 @@ OPERATORS: dict[str, tuple[str, dict[str, str]]] = {
         f"{kind}_interp_v2": (f"{kind}_interp", _RESIZE)
         for kind in ("nearest", "linear", "bilinear", "trilinear", "bicubic")
     },
-    **{f"{kind}_interp": (f"legacy_{kind}_interp", _RESIZE) for kind in ("nearest", "bilinear")},
+    **{f"{kind}_interp": (f"{kind}_interp", _RESIZE) for kind in ("nearest", "bilinear")},
     "addmm": ("addmm", {"input": "input"}),
     "allclose": ("allclose", {"other": "y"}),
     "arg_max": ("argmax", {}),
@@ -82,7 +82,6 @@ OPERATORS: dict[str, tuple[str, dict[str, str]]] = {
     "roi_align": ("roi_align", {"ROIs": "boxes", "rois_num": "boxes_num"}),
     "scatter": ("scatter", {"ids": "index"}),
     "set_value": ("set_value", _CONSTANTS),
-    "shuffle_channel": ("channel_shuffle", {"group": "groups"}),
     "size": ("numel", {}),
     "squeeze": ("squeeze", {"axes": "axis"}),
     "squeeze2": ("squeeze", {"axes": "axis"}),

@@ -51,8 +51,7 @@ class _Reader:
     def _operations(self, source: Any) -> list[Operation]:
         """Declarations, and operations that only make or take apart a list of tensors, give none."""
         if source["#"] == "p":
-            self.weights += self._define(source["O"]["%"], str(source["A"][3]), source["O"]["TT"])
-            return []
+            return self._parameter(source)
         written, attributes = source["#"], _attributes(source["A"])
         kind = written.partition(".")[2]
         operands = [self._names[each["%"]] for each in source["I"]]
@@ -73,6 +72,15 @@ class _Reader:
         else:
             return self._computation(source, kind, operands, attributes)
         return []
+
+    def _parameter(self, source: Any) -> list[Operation]:
+        """One that is not persistable, such as a recurrent layer's dropout state, is not in the file of weights."""
+        (name,) = self._define(source["O"]["%"], str(source["A"][3]), source["O"]["TT"])
+        if source.get("OA", [True])[0]:
+            self.weights.append(name)
+            return []
+        attributes = {"shape": list(self.types[name].shape), "dtype": self.types[name].element}
+        return [Operation("empty", name, {}, ((name,),), attributes)]
 
     def _computation(self, source: Any, written: str, operands: list[Names], attributes: Any) -> list[Operation]:
         kind, blocks = written.removesuffix("_"), self.blocks(source)

@@ -81,7 +81,7 @@ def _numbers(given: Any) -> Floats:
         if given.data is None or given.size > limits.MAX_NODES:
             raise UnsupportedModelError("it depends on the data, and must be known at conversion")
         return list(given.data.ravel().tolist())
-    return [given + 0]
+    return [float(given) if isinstance(given, str) else given + 0]  # old programs write tolerances as text
 
 
 def _only(items: list[Any]) -> Any:

@@ -54,7 +54,7 @@ def read(program_file: Path, program: Program) -> dict[str, Array]:
 def _tensors(data: bytes, names: list[str], program: Program) -> dict[str, Array]:
     require(not data.startswith(PICKLE), "it is a pickled training checkpoint, which edgekit never unpickles")
     require(not data.startswith(LFS_POINTER), "it is a Git LFS pointer, which `git lfs pull` replaces with the file")
-    stream, tensors = _Stream(data), {}
+    stream, tensors = _Stream(data), dict[str, Array]()
     for name in names:
         require(stream.left, f"it has {len(tensors)} tensors where the program needs {len(names)}")
         array, declared = stream.tensor(), program.types[name]

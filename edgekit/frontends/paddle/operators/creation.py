@@ -48,7 +48,6 @@ def full_with_tensor(graph: Builder, value: Number, shape: Ints, *, dtype: DType
 
 
 @converts("full_like")
-@converts("empty_like", value=0)
 def full_like(graph: Builder, x: Value, value: Number, *, dtype: DType | None = None) -> Value:
     return full(graph, list(x.shape), value, dtype=x.dtype if dtype is None else dtype)
 

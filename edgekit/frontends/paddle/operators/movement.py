@@ -11,7 +11,7 @@ from edgekit.frontends.paddle.operators.layout import CHANNELS_LAST, channel_axi
 from edgekit.frontends.paddle.table import Ints, Number, Values, converts
 from edgekit.frontends.recipes.arrangement import PadMode
 from edgekit.ir import Builder, Value
-from edgekit.ir.operators.base import require
+from edgekit.ir.operators.base import broadcast_shapes, require
 
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
@@ -97,6 +97,12 @@ def expand_as(graph: Builder, x: Value, y: Value | None = None, *, target_shape:
     return expand(graph, x, list(y.shape) if y else target_shape or [])
 
 
+@converts("broadcast_tensors")
+def broadcast_tensors(graph: Builder, x: Values) -> Values:
+    shape = broadcast_shapes(*(each.shape for each in x))
+    return [graph.broadcast(each, shape) for each in x]
+
+
 @converts("tile")
 def tile(graph: Builder, x: Value, repeat_times: Ints) -> Value:
     x = _with_rank(graph, x, len(repeat_times))
@@ -163,6 +169,11 @@ def channel_shuffle(graph: Builder, x: Value, *, groups: int = 1, data_format: s
     axis = channel_axis(x, data_format)
     grouped = graph.reshape(x, (math.prod(x.shape[:axis]), groups, -1, math.prod(x.shape[axis + 1 :])))
     return graph.reshape(graph.transpose(grouped, (0, 2, 1, 3)), x.shape)
+
+
+@converts("shuffle_channel")
+def shuffle_channel(graph: Builder, x: Value, *, group: int = 1) -> Value:
+    return channel_shuffle(graph, x, groups=group)
 
 
 @converts("tril")

@@ -2,7 +2,7 @@
 
 from edgekit.frontends import recipes
 from edgekit.frontends.paddle.operators.layout import channel_axis, from_channels_first, to_channels_first
-from edgekit.frontends.paddle.table import Ints, converts
+from edgekit.frontends.paddle.table import converts
 from edgekit.ir import Builder, Value
 
 
@@ -47,13 +47,6 @@ def layer_norm(
     first = graph.axis(x, begin_norm_axis)
     scale, bias = (each and graph.reshape(each, x.shape[first:]) for each in (scale, bias))
     return recipes.layer_norm(graph, x, range(first, x.rank), scale, bias, epsilon)
-
-
-@converts("rms_norm")
-def rms_norm(
-    graph: Builder, x: Value, scale: Value | None = None, *, normalized_shape: Ints, epsilon: float = 1e-5
-) -> Value:
-    return recipes.layer_norm(graph, x, range(-len(normalized_shape), 0), scale, None, epsilon, centered=False)
 
 
 @converts("instance_norm")

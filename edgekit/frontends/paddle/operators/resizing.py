@@ -16,7 +16,6 @@ MODES: dict[str, Literal["nearest", "linear", "cubic"]] = {
 
 
 @converts("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
-@converts("legacy_nearest_interp", "legacy_bilinear_interp", step_from_scale=False)
 def interpolate(
     graph: Builder,
     x: Value,
@@ -32,7 +31,6 @@ def interpolate(
     scale: Floats | None = None,
     align_corners: bool = True,
     align_mode: int = 1,
-    step_from_scale: bool = True,
 ) -> Value:
     """The positions are computed in float32 and in Paddle's order, since that decides the nearest element."""
     axes, mode = spatial_axes(x, data_format), MODES[interp_method]
@@ -46,10 +44,12 @@ def interpolate(
         return x
     positions = {}
     for index, (axis, size, extent) in enumerate(zip(axes, sizes, extents, strict=True)):
-        if align_corners:
-            step = np.float32(size - 1) / max(extent - 1, 1)
+        if extent == 1:
+            step = np.float32(0)
+        elif align_corners:
+            step = np.float32(size - 1) / (extent - 1)
         else:
-            step = 1 / factors[index] if factors and step_from_scale else np.float32(size) / extent
+            step = 1 / factors[index] if factors else np.float32(size) / extent
         graph.reserve(64 * extent)
         outputs = np.arange(extent, dtype=np.float32)
         centered = not align_corners and (mode == "cubic" or (mode == "linear" and align_mode == 0))

@@ -99,7 +99,19 @@ def pool(
             graph, kind, x, kernel_size, strides=strides, pads=pads, ceil_mode=ceil_mode, keep_empty=True,
             count_pads=not exclusive,
         )  # fmt: skip
+        if kind == "average" and not exclusive and pads[0] != pads[1]:
+            y = _recounted(graph, x, y, kernel_size, strides, pads)
     return from_channels_first(graph, y, data_format)
+
+
+def _recounted(graph: Builder, x: Value, means: Value, window: Ints, strides: Ints, pads: recipes.Pads) -> Value:
+    """When it counts the pads in a window, Paddle takes the pad after an axis to be as wide as the one before."""
+    for axis, (size, stride, before, after) in enumerate(zip(window, strides, *pads, strict=True), 2):
+        graph.reserve(32 * means.shape[axis])
+        room = x.shape[axis] + before - stride * np.arange(means.shape[axis])
+        factors = np.clip(room + after, 1, size) / np.clip(room + before, 1, size)
+        means = graph.multiply(means, factors.reshape(-1, *(1,) * (x.rank - 1 - axis)))
+    return means
 
 
 def _adaptive_pool(graph: Builder, kind: Literal["max", "average"], x: Value, extents: Ints) -> Value:
