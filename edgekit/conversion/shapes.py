@@ -37,8 +37,7 @@ def split_entries(shapes: Shapes) -> list[dict[str, Shape]]:
 
 
 def _shape_list(name: str, given: Any) -> list[Shape]:
-    several = np.iterable(given) and len(given) > 0 and all(np.iterable(each) for each in given)
-    shapes = list(given) if several else [given]
+    shapes = list(given) if np.iterable(given) and any(map(np.iterable, given)) else [given]
     for shape in shapes:
         if not np.iterable(shape) or not all(isinstance(size, int | np.integer) and size >= 0 for size in shape):
             raise UsageError(f"the shape of '{name}' must be whole numbers such as (1, 3, 224, 224), not {given!r}")
@@ -95,7 +94,8 @@ def bind_shapes(inputs: Sequence[DeclaredInput], given: Mapping[str, Shape]) -> 
 def _is_batch(declared: DeclaredInput, axis: int) -> bool:
     shape = declared.shape or ()
     name = str(shape[axis])
-    return bool(BATCH.search(name)) or (axis == 0 and len(shape) > 1 and not NOT_BATCH.search(name))
+    named_so = BATCH.search(name) is not None and shape.count(name) == 1
+    return named_so or (axis == 0 and len(shape) > 1 and not NOT_BATCH.search(name))
 
 
 def describe_shape(declared: DeclaredInput) -> str:
