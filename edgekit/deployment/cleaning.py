@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edgekit.deployment import tuning_store
+from edgekit.deployment import plan_cache, tuning_store
 from edgekit.devices import binaries, in_parallel
 from edgekit.devices.adb import storage
 from edgekit.devices.names import shell_of
@@ -12,7 +12,7 @@ HOST = "host"
 
 
 def clean(devices: Sequence[str] = (), *, tuning: bool = False) -> dict[str, int | EdgekitError]:
-    """Removes edgekit's folder from each adb device named, and the kernel binaries from the host's cache.
+    """Removes edgekit's folder from each adb device named, and plans and kernel binaries from the host's cache.
 
     Tuning results took time to measure, so they go only with `tuning`. Gives the bytes freed, or the error, under each
     adb device's name and under "host". Models that are loaded keep running.
@@ -24,7 +24,8 @@ def clean(devices: Sequence[str] = (), *, tuning: bool = False) -> dict[str, int
 
 def _clean_host(tuning: bool) -> int | EdgekitError:
     """By pattern, since EDGEKIT_CACHE may name a folder that holds the user's own files too."""
-    files = [*binaries.folder().glob("?" * 64 + ".bin*"), *binaries.folder().glob("*.partial")]
+    folders, patterns = (binaries.folder(), plan_cache.folder()), ("[0-9a-f]" * 64 + ".*", ".edgekit-*.partial")
+    files = [path for folder in folders for pattern in patterns for path in folder.glob(pattern)]
     files += [tuning_store.store_path()] if tuning else []
     freed = 0
     for path in files:

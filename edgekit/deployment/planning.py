@@ -5,7 +5,7 @@ from typing import get_args
 from edgekit import compiler
 from edgekit.compiler.options import CompileOptions
 from edgekit.compiler.targets import choose_target
-from edgekit.deployment import tuning_store
+from edgekit.deployment import plan_cache, tuning_store
 from edgekit.devices import binaries
 from edgekit.errors import UsageError
 from edgekit.modelfile import Entry, StoredPlan
@@ -19,8 +19,17 @@ def check_options(precision: Precision, target: str | None) -> None:
         raise UsageError(f"unknown target {target!r}. Choose from {', '.join(compiler.TARGETS)}")
 
 
-def plan_for(entry: Entry, device: DeviceDescription, precision: Precision = "fp32", target: str | None = None) -> Plan:
-    """The stored plan that an app would run on this device, or else a new one with the device's tuning."""
+def plan_for(
+    entry: Entry,
+    device: DeviceDescription,
+    precision: Precision = "fp32",
+    target: str | None = None,
+    cached: bool = False,
+) -> Plan:
+    """The stored plan that an app would run on this device, or else one compiled with the device's tuning.
+
+    With `cached` it may come from the host's cache, and then lacks `Layer.alternatives`.
+    """
     check_options(precision, target)
     if entry.plans:
         stored = choose_stored(entry, device, target)
@@ -34,7 +43,7 @@ def plan_for(entry: Entry, device: DeviceDescription, precision: Precision = "fp
         raise UsageError("`auto` precision needs calibration, and this model has none")
     float_values = entry.float_values if precision == "auto" else None
     options = CompileOptions(target, precision, float_values or frozenset(), tuning_store.lookup(device))
-    return compiler.compile_graph(entry.graph, device, options)
+    return (plan_cache.compile_graph if cached else compiler.compile_graph)(entry.graph, device, options)
 
 
 def choose_stored(entry: Entry, device: DeviceDescription, target: str | None) -> StoredPlan:

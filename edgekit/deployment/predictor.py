@@ -61,7 +61,8 @@ def deploy(
         def load_entry(entry: Entry, inputs: Inputs | None) -> Loaded:
             if precision == "auto" and calibrate and entry.float_values is None and not entry.plans:
                 entry = replace(entry, float_values=calibrate(entry, opened, inputs))
-            return Loaded(entry, plan_for(entry, opened.description, precision, target), opened, keep=True)
+            plan = plan_for(entry, opened.description, precision, target, cached=True)
+            return Loaded(entry, plan, opened, keep=True)
 
         loaded = [load_entry(entry, None) for entry in entries[:1]]
         return Predictor(loaded, [] if source else entries, source, load_entry, owned.pop_all())

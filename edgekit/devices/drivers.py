@@ -10,10 +10,8 @@ INSTALL_A_DRIVER = (
     "Install your GPU vendor's OpenCL driver, or PoCL to run on the CPU: "
     "`pip install 'pyopencl[pocl]'` on Linux x86-64, or `apt install pocl-opencl-icd`."
 )
-
-
-def is_pocl(description: DeviceDescription) -> bool:
-    return description.platform_name == "Portable Computing Language"
+POCL_SETTINGS = {"POCL_WORK_GROUP_SPECIALIZATION": "0"}
+"""Otherwise PoCL compiles each kernel twice: once for its binary, and again for the shape of its first launch."""
 
 
 def index_in(name: str) -> int:
@@ -29,6 +27,6 @@ def choose(name: str, descriptions: Sequence[DeviceDescription]) -> int:
         known = "".join(f"\n  {kind}:{i}  {device.name}" for i, device in enumerate(descriptions))
         raise DeviceError(f"there is no device {name}. This computer has:{known}")
     # Without a linker PoCL aborts the process at the first launch.
-    if is_pocl(descriptions[index]) and not shutil.which("ld"):
+    if descriptions[index].platform_name == "Portable Computing Language" and not shutil.which("ld"):
         raise DeviceError("PoCL needs the linker `ld`, which is not on PATH. Install binutils: `apt install binutils`.")
     return index

@@ -1,6 +1,7 @@
 """This computer's OpenCL, in this process, through pyopencl."""
 
 import math
+import os
 import struct
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,6 +33,7 @@ def driver_errors(doing: str) -> Iterator[None]:
 
 def opencl_devices() -> list[cl.Device]:
     """GPUs first. A loader with no driver and a platform with no device both report it as an error."""
+    os.environ.update({**drivers.POCL_SETTINGS, **os.environ})
     devices: list[cl.Device] = []
     with suppress(cl.Error):
         for platform in cl.get_platforms():
@@ -107,8 +109,9 @@ class LocalDevice(Device):
                 self._remember(program, built)
                 programs.append(built)
             session = LocalSession(self._context, self._device, plan, programs, len(compiled))
-            if keep:
-                self._save_binaries(session, plan, programs, compiled)
+            if keep:  # only now: Mali may compile when kernels are created
+                for index, program in enumerate(plan.programs):
+                    self._save_binary(program, programs[index], is_new=index in compiled)
         return session
 
     def close(self) -> None:
@@ -141,15 +144,11 @@ class LocalDevice(Device):
             raise DeviceError(f"{self.name} cannot build kernel {names}: {error}\n{log}") from None
         return built
 
-    def _save_binaries(self, session: Session, plan: Plan, programs: list[Any], compiled: list[int]) -> None:
-        paths = [binaries.path_of(self.description.key, program) for program in plan.programs]
-        missing = [index for index, path in enumerate(paths) if index in compiled or not path.exists()]
-        if missing and drivers.is_pocl(self.description):  # it compiles each kernel again at its first launch
-            session.run()
-            session.reset()
-        for index in missing:
+    def _save_binary(self, program: Program, built: Any, is_new: bool) -> None:
+        path = binaries.path_of(self.description.key, program)
+        if is_new or not path.exists():
             with suppress(cl.Error):
-                binaries.write(paths[index], programs[index].get_info(cl.program_info.BINARIES)[0])
+                binaries.write(path, built.get_info(cl.program_info.BINARIES)[0])
 
 
 class LocalSession(Session):

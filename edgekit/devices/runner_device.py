@@ -1,5 +1,6 @@
 """What `native` and adb devices share: a runner process for each loaded plan, and recovery from stale files."""
 
+import dataclasses
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -53,7 +54,8 @@ class RunnerDevice(Device):
                 path.unlink()
 
     def load(self, plan: Plan, keep: bool = False) -> Session:
-        return self._load(plan, modelfile.encode_plan(plan), keep, replace=False, rebuild=False)
+        file = modelfile.encode_plan(dataclasses.replace(plan, layers=()))
+        return self._load(plan, file, keep, replace=False, rebuild=False)
 
     def close(self) -> None:
         while self._spare:

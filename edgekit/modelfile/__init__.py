@@ -2,9 +2,10 @@
 
 from edgekit.modelfile.container import SIGNATURE, Encoded
 from edgekit.modelfile.contents import Entry, ModelFile, StoredPlan
-from edgekit.modelfile.reader import parse, read
-from edgekit.modelfile.writer import encode_plan, serialize, write
+from edgekit.modelfile.reader import parse, read, read_plan
+from edgekit.modelfile.writer import encode_plan, hash_graph, serialize, write
 
 __all__ = [
-    "SIGNATURE", "Encoded", "Entry", "ModelFile", "StoredPlan", "encode_plan", "parse", "read", "serialize", "write",
+    "SIGNATURE", "Encoded", "Entry", "ModelFile", "StoredPlan", "encode_plan", "hash_graph", "parse", "read",
+    "read_plan", "serialize", "write",
 ]  # fmt: skip

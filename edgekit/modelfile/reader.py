@@ -3,6 +3,8 @@
 import mmap
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from edgekit.errors import ModelError, UnsupportedModelError
@@ -13,33 +15,54 @@ from edgekit.modelfile.fields import FORMAT_VERSION, IDENTIFIER, Table, numbers,
 from edgekit.modelfile.graphs import graph_from, value_from
 from edgekit.modelfile.plan_checks import check_plan
 from edgekit.modelfile.plans import plan_from
+from edgekit.plan import Plan
 
 # Python's FlatBuffers has no verifier. A bad offset, an absent field or an index out of range raises one of these.
 MALFORMED = (struct.error, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def read(path: str | os.PathLike[str]) -> ModelFile:
+    with mapped(path) as file:
+        return parse(file)
+
+
+def parse(file: Bytes) -> ModelFile:
+    with unpacked(file) as (stored, area):
+        entries = tuple(entry_from(entry, area, stored.hasWeights) for entry in stored.entries)
+        conversion = conversion_from(stored.conversion or schema.ConversionT(), area)
+        return ModelFile(entries, text(stored.sourceHash), stored.hasWeights, conversion)
+
+
+def read_plan(path: Path, name: str) -> Plan:
+    """What `encode_plan` wrote under this name."""
+    with mapped(path) as file, unpacked(file) as (stored, area):
+        require(text(stored.entries[0].name) == name, "it holds another plan")
+        return plan_from(stored.entries[0].plans[0], area).plan
+
+
+@contextmanager
+def mapped(path: str | os.PathLike[str]) -> Iterator[memoryview]:
+    """The mapping lasts as long as any view of it. Errors inside the block gain the file's name."""
     try:
         with Path(path).open("rb") as file:
             require(file.peek(1), "it is empty")
-            return parse(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+            yield memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
     except ModelError as error:
         raise type(error)(f"cannot read {path}: {error}") from error
 
 
-def parse(file: Bytes) -> ModelFile:
+@contextmanager
+def unpacked(file: Bytes) -> Iterator[tuple[Table, memoryview]]:
+    """The root table and the blob area. Whatever goes wrong with them inside the block is called damage."""
     metadata, area = split(memoryview(file))
     try:
         require(metadata[4:8] == IDENTIFIER, "its metadata has the wrong identifier")
         root = schema.ModelFile.GetRootAs(metadata)
         check_version(root)
-        stored = schema.ModelFileT.InitFromObj(root)
-        require(stored.entries, "it has no entry")
-        entries = tuple(entry_from(entry, area, stored.hasWeights) for entry in stored.entries)
-        conversion = conversion_from(stored.conversion or schema.ConversionT(), area)
-        return ModelFile(entries, text(stored.sourceHash), stored.hasWeights, conversion)
+        require(root.EntriesLength(), "it has no entry")
+        yield schema.ModelFileT.InitFromObj(root), area
     except UnsupportedModelError:
         raise
     except ModelError as error:

@@ -1,14 +1,15 @@
 """Writes `.ekm` files. The same contents give the same bytes."""
 
+import json
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 import flatbuffers
+import numpy as np
 
 from edgekit.files import atomic_file
-from edgekit.ir import Value
+from edgekit.ir import Graph, Value
 from edgekit.modelfile.container import BlobArea, Encoded
 from edgekit.modelfile.contents import Conversion, Entry, ModelFile, StoredPlan
 from edgekit.modelfile.fields import FORMAT_VERSION, IDENTIFIER, Table, schema, table
@@ -32,10 +33,19 @@ def serialize(contents: ModelFile, stream: BinaryIO) -> None:
     stream.writelines(encoded.pieces())
 
 
-def encode_plan(plan: Plan) -> Encoded:
-    """A file that holds just what a runner needs to run `plan`."""
+def encode_plan(plan: Plan, name: str = "") -> Encoded:
+    """A file with one entry, which has this plan and no graph."""
     area = BlobArea()
-    return finish(area, entries=[table(schema.EntryT, plans=[plan_table(StoredPlan(replace(plan, layers=())), area)])])
+    return finish(area, entries=[table(schema.EntryT, name=name, plans=[plan_table(StoredPlan(plan), area)])])
+
+
+def hash_graph(graph: Graph) -> str:
+    """Equal only for graphs with the same nodes, names and weights."""
+    area = BlobArea()
+    tables = graph_table(graph, area, weights=True)
+    # Building a FlatBuffer in Python takes many times as long as this.
+    text = json.dumps(tables, default=lambda each: each.item() if isinstance(each, np.generic) else vars(each))
+    return Encoded(text.encode(), area.blobs).content_hash
 
 
 def finish(area: BlobArea, **fields: object) -> Encoded:

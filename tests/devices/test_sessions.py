@@ -145,6 +145,4 @@ def test_kept_binaries_spare_the_next_process_its_build(device):
 
 def test_every_kind_describes_the_same_driver_alike(device):
     with open_device("local") as local:
-        # PoCL derives these two from the memory that is free at the moment.
-        volatile = {"global_memory_bytes": 0, "max_allocation_bytes": 0, "build_fingerprint": ""}
-        assert replace(device.description, **volatile) == replace(local.description, **volatile)
+        assert replace(device.description, build_fingerprint="") == local.description

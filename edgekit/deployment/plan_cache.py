@@ -1,0 +1,54 @@
+"""Compiled plans on the host, so that a model that was deployed before starts without the compiler."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+
+from edgekit import compiler, modelfile
+from edgekit.compiler.options import CompileOptions
+from edgekit.errors import ModelError, UsageError
+from edgekit.files import PACKAGE, atomic_file, bundled, cache_folder
+from edgekit.ir import Graph
+from edgekit.plan import DeviceDescription, Plan
+
+KEPT_BYTES = 2**31  # past this, the plans that were used longest ago are removed
+
+
+def folder() -> Path:
+    return cache_folder() / "plans"
+
+
+def compile_graph(graph: Graph, device: DeviceDescription, options: CompileOptions) -> Plan:
+    """As the compiler's, but a plan from the cache has no `Layer.alternatives`. A bad cache costs only time."""
+    settings = (replace(options, float_values=frozenset(), tuning={}), sorted(options.float_values))
+    key = repr((modelfile.hash_graph(graph), device, settings, sorted(options.tuning.items()), _installation()))
+    path = folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.ekm"
+    with suppress(ModelError):
+        plan = modelfile.read_plan(path, path.stem)
+        with suppress(OSError):
+            path.touch()
+        return plan
+    plan = compiler.compile_graph(graph, device, options)
+    with suppress(OSError, UsageError):
+        folder().mkdir(parents=True, exist_ok=True)
+        with atomic_file(path) as stream:
+            stream.writelines(modelfile.encode_plan(plan, path.stem).pieces())
+        _trim()
+    return plan
+
+
+@cache
+def _installation() -> list[tuple[str, int]]:
+    """Changes whenever edgekit's code does, which its version number does not while it is being worked on."""
+    sources = sorted([*PACKAGE.rglob("*.py"), *bundled("cl_kernels").rglob("*")])
+    return [(str(path), path.stat().st_mtime_ns) for path in sources]
+
+
+def _trim() -> None:
+    newest_first = sorted(folder().glob("?" * 64 + ".ekm"), key=lambda path: -path.stat().st_mtime)
+    for path, total in zip(newest_first, accumulate(path.stat().st_size for path in newest_first), strict=True):
+        if total > KEPT_BYTES:
+            path.unlink()

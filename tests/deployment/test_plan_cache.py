@@ -1,0 +1,68 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edgekit import compiler
+from edgekit.compiler.options import CompileOptions
+from edgekit.deployment import clean, plan_cache
+from edgekit.ir import Builder
+from edgekit.plan import Schedule
+
+PHONE = compiler.generic_description("mali")
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("EDGEKIT_CACHE", str(tmp_path))
+
+
+def plan(weight=1, device=PHONE, compile_graph=plan_cache.compile_graph, **options):
+    graph = Builder()
+    y = graph.add(graph.input("x", "float32", (100,)), np.arange(100, dtype="float32") * weight)
+    return compile_graph(graph.finish({"y": y}), device, CompileOptions(**options))
+
+
+def files():
+    return set(plan_cache.folder().iterdir())
+
+
+def test_an_equal_graph_gets_an_equal_plan_without_the_compiler(monkeypatch):
+    first = plan()
+    monkeypatch.setattr(compiler, "compile_graph", None)
+    assert plan() == first
+
+
+def test_whatever_can_change_a_plan_changes_its_key(monkeypatch):
+    plan()
+    plan(weight=2)
+    plan(device=replace(PHONE, max_work_group_size=32))
+    plan(precision="fp16")
+    plan(target="portable")
+    plan(float_values=frozenset({0}))
+    plan(tuning={"task": Schedule("variant")})
+    monkeypatch.setattr(plan_cache, "_installation", list)
+    plan()
+    assert len(files()) == 8
+
+
+def test_a_damaged_file_or_anothers_is_replaced():
+    plan(weight=2)
+    (other,) = files()
+    plan()
+    (own,) = files() - {other}
+    expected = plan(compile_graph=compiler.compile_graph)
+    shutil.copy(other, own)
+    assert plan() == expected
+    own.write_bytes(own.read_bytes()[:-1] + b"x")
+    assert plan() == expected
+
+
+def test_the_cache_is_bounded_and_can_be_cleaned(monkeypatch):
+    plan()
+    (first,) = files()
+    monkeypatch.setattr(plan_cache, "KEPT_BYTES", size := first.stat().st_size)
+    plan(weight=2)
+    assert len(files()) == 1
+    assert clean() == {"host": size} and not files()
