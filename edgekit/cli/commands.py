@@ -1,0 +1,160 @@
+"""Every command, with its help, options and examples. The module of the same name runs it."""
+
+from dataclasses import dataclass
+from inspect import Parameter
+from pathlib import Path
+
+from edgekit.cli.options import (
+    CHECKING,
+    CONVERSION,
+    DEVICES,
+    IMAGE_INPUT,
+    JOB,
+    MODEL,
+    MODEL_HELP,
+    MODELS,
+    PRECISION,
+    TARGET,
+    Target,
+    argument,
+    destination,
+    flag,
+    option,
+    repeated,
+)
+
+
+@dataclass(frozen=True)
+class Command:
+    help: str
+    parameters: list[Parameter]
+    examples: list[str]
+
+
+SURVEYED = repeated("-d --device devices", "DEVICE", "Looks at this device only. May be repeated.")
+
+COMMANDS = {
+    "deploy": Command(
+        "Converts, pushes, loads, verifies and times a model.\n\n"
+        "Only what a device lacks is pushed or built. Devices run in parallel, and several models end in one table.",
+        [MODELS, DEVICES, *JOB, TARGET, *CHECKING],
+        ["example", "model.onnx -d SERIAL --precision auto -i photos/", "a.onnx b.tflite -d all"],
+    ),
+    "predict": Command(
+        "Runs a model on inputs.\n\n"
+        "It prints the top classes, or a summary of each output. A folder is streamed through the loaded model.",
+        [
+            MODEL,
+            option("-d --device", str | None, "DEVICE", "An adb serial, local[:N] or native[:N]."),
+            destination("-o --output", "OUT.npz", "Saves the outputs in an .npz, an .npy or a folder.", folder=True),
+            option("--top", int | None, "N", "How many classes to list.", min=1),
+            option("--labels", Path | None, "FILE", "The name of one class on each line."),
+            *JOB,
+            TARGET,
+        ],
+        [
+            "example -i example/7.npy",
+            "resnet18.onnx -i photo.jpg --preset imagenet --labels labels.txt",
+            "bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o out.npz",
+        ],
+    ),
+    "verify": Command(
+        "Checks a model on a device against a CPU reference.\n\n"
+        "The reference is the source model's own runtime, or for an .ekm the NumPy interpreter. Without -i, inputs "
+        "are generated. A failure names the first bad layer.",
+        [MODELS, DEVICES, *JOB, TARGET, *CHECKING],
+        ["example --layers", "model.onnx --precision fp16 --report report.html", "app.ekm --reference model.onnx"],
+    ),
+    "convert": Command(
+        "Writes a model's graph and weights as an .ekm file.",
+        [MODEL, destination("-o --output", "OUT.ekm", "The file to write.", ...), *JOB, IMAGE_INPUT],
+        ["example -o digits.ekm", "ocr.onnx --shape 1x3x48x320 --shape 1x3x48x640 -o ocr.ekm"],
+    ),
+    "export": Command(
+        "Writes plans and kernel binaries, for an app.\n\n"
+        "Each device adds a plan with its tuning and binaries. Without a device, each target adds a plan for any "
+        "device of its kind. A portable plan is always there.",
+        [
+            MODEL,
+            destination("-o --output", "APP.ekm", "The file to write.", ...),
+            DEVICES,
+            repeated("--target targets", "NAME", "adreno, mali, powervr, desktop or cpu. May be repeated.", Target),
+            destination("--libraries", "FOLDER", "Also writes libedgekit.so, edgekit.h and a CMake file.", folder=True),
+            *JOB,
+            IMAGE_INPUT,
+        ],
+        [
+            "example --target adreno --target mali -o app.ekm",
+            "model.onnx -d all --image-input --mean 127.5 --std 127.5 -o app.ekm",
+        ],
+    ),
+    "bench": Command(
+        "Measures a model's load time, latency and memory.",
+        [
+            MODEL,
+            DEVICES,
+            option("--runs", int, "N", "Timed predictions.", 50, min=1),
+            flag("--layers", "Lists each layer's time, GFLOP/s and GB/s beside the device's peaks."),
+            destination("--trace", "OUT.json", "Writes the layers as a Chrome trace, which Perfetto opens."),
+            *JOB,
+            TARGET,
+        ],
+        ["example --runs 100", "model.onnx --precision fp16 --layers --trace trace.json"],
+    ),
+    "tune": Command(
+        "Searches for a model's fastest kernels on a device.\n\n"
+        "The results are stored for the device and its driver, and later commands use them. A candidate that crashes "
+        "the driver ends the search on local; native and adb devices survive it.",
+        [
+            argument("path", str | None, "[MODEL]", f"{MODEL_HELP} Not needed for --export or --import.", None),
+            DEVICES,
+            option("--budget", float, "SECONDS", "How long to search.", 60),
+            destination("--export export_path", "OUT.json", "Then writes all stored results, to share."),
+            repeated("--import import_paths", "FILE", "First adds shared results to the store.", Path),
+            *JOB,
+            TARGET,
+        ],
+        ["model.onnx --budget 120", "--export tuning.json", "--import tuning.json"],
+    ),
+    "inspect": Command(
+        "Shows a model's inputs, outputs, operators and plans.",
+        [
+            MODEL,
+            flag("--layers", "Lists the layers of each plan."),
+            option("--target", Target | None, "NAME", "Also shows the plan for this kind of GPU, such as adreno."),
+            *CONVERSION,
+            PRECISION,
+        ],
+        ["example", "model.onnx --target adreno --layers"],
+    ),
+    "compare": Command(
+        "Compares two files of arrays.\n\nThey pass when every abs(actual - expected) <= atol + rtol * abs(expected).",
+        [
+            argument("actual", Path, "ACTUAL", "An .npy, .npz or ONNX .pb file."),
+            argument("expected", Path, "EXPECTED", "Likewise."),
+            option("--rtol", float, "R", "The relative tolerance.", 1e-5),
+            option("--atol", float, "A", "The absolute tolerance.", 1e-8),
+            flag("--equal-nan", "NaN matches NaN."),
+        ],
+        ["phone.npz expected.npz --rtol 1e-3 --atol 1e-5"],
+    ),
+    "selftest": Command(
+        "Tests a device's OpenCL driver on every kernel.",
+        [
+            DEVICES,
+            option("--seed", int, "N", "Seeds the cases' sizes and data.", 0),
+            option("--only", str | None, "PATTERN", "Runs the trials whose names start so: pooling, '*@adreno'."),
+            flag("--thorough", "Runs many more combinations of case, target and precision."),
+        ],
+        ["-d SERIAL", "--only pooling --seed 7"],
+    ),
+    "devices": Command("Lists the devices that --device can name.", [SURVEYED], ["", "--json"]),
+    "doctor": Command(
+        "Describes this computer and its devices, for a bug report.", [SURVEYED], ["", "-d SERIAL > doctor.txt"]
+    ),
+    "clean": Command(
+        "Frees a device's edgekit folder and the host's cache.",
+        [DEVICES, flag("--tuning", "Also removes the results of `edgekit tune`.")],
+        ["", "-d all --tuning"],
+    ),
+}

@@ -1,0 +1,103 @@
+"""The options that commands share. Typer reads a function's signature, so each is a parameter of one."""
+
+import os
+from inspect import Parameter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+Precision = Literal["fp32", "fp16", "fp16-math", "auto"]
+Target = Literal["adreno", "mali", "powervr", "desktop", "cpu", "portable"]
+"""Repeated here because the compiler is slow to import. A test keeps them equal to its own."""
+
+
+def option(flags: str, kind: Any, metavar: str | None, help: str, default: Any = None, **settings: Any) -> Parameter:
+    """`flags` may end in the name under which `run` gets the value. A `default` of `...` makes it required."""
+    words = flags.split()
+    declared = typer.Option(*(word for word in words if word[0] == "-"), metavar=metavar, help=help, **settings)
+    return _parameter(words[-1].lstrip("-").replace("-", "_"), Annotated[kind, declared], default)
+
+
+def argument(name: str, kind: Any, metavar: str, help: str, default: Any = ...) -> Parameter:
+    return _parameter(name, Annotated[kind, typer.Argument(metavar=metavar, help=help, show_default=False)], default)
+
+
+def flag(flags: str, help: str) -> Parameter:
+    return option(flags, bool, None, help, False)
+
+
+def repeated(flags: str, metavar: str, help: str, kind: Any = str) -> Parameter:
+    return option(flags, list[kind], metavar, help, [], show_default=False)
+
+
+def destination(flags: str, metavar: str, help: str, default: Any = None, folder: bool = False) -> Parameter:
+    """A path that cannot be written is refused before the work starts, not after it."""
+
+    def check(path: Path | None) -> Path | None:
+        if path and path.is_dir() and not folder:
+            raise typer.BadParameter(f"{path} is a folder.")
+        if path and not (folder and not path.suffix) and not os.access(path.parent, os.W_OK):
+            raise typer.BadParameter(f"the folder {path.parent} does not exist or cannot be written.")
+        return path
+
+    return option(flags, Path | None, metavar, help, default, callback=check, readable=False)
+
+
+def _parameter(name: str, annotation: Any, default: Any) -> Parameter:
+    default = Parameter.empty if default is ... else default
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+MODEL_HELP = "An .onnx, .tflite or .ekm file, a Paddle model, or `example`."
+MODEL = argument("path", str, "MODEL", MODEL_HELP)
+MODELS = argument("paths", list[str], "MODEL...", MODEL_HELP)
+
+DEVICES = repeated("-d --device devices", "DEVICE", "An adb serial, all, local[:N] or native[:N]. May be repeated.")
+PRECISION = option(
+    "--precision",
+    Precision,
+    "NAME",
+    "fp32, fp16 (stores in half), fp16-math (also multiplies in half), or auto (half, and float where needed).",
+    "fp32",
+)
+TARGET = option(
+    "--target",
+    Target | None,
+    "NAME",
+    "The kind of GPU to compile for: adreno, mali, powervr, desktop, cpu or portable. By default the device's own.",
+)
+
+CONVERSION = (
+    repeated(
+        "--shape shapes", "[NAME=]1x3x224x224", "Fixes an input's open dimensions. Given again, it adds an entry."
+    ),
+    repeated("--constant constants", "NAME=VALUE_OR_FILE", "Freezes an input."),
+    repeated("--output-tensor outputs", "NAME", "Cuts the graph at this tensor. May be repeated."),
+    repeated("--state", "OUTPUT=INPUT", "Carries an output into the next prediction, on the device."),
+    option("--entry", str | None, "NAME", "A TFLite signature, or one of a file's entries."),
+)
+INPUTS = (
+    repeated("-i --input inputs", "[NAME=]FILE...", "Pictures, .npy, .npz, .pb, raw .bin, or folders of them."),
+    repeated("--calibrate", "[NAME=]FILE...", "Real inputs for --precision auto, if not those of -i."),
+    option("--mean", str | None, "M[,M,M]", "Subtracted from a picture's pixels: 127.5, or in fractions 0.5."),
+    option("--std", str | None, "S[,S,S]", "Then divides them. Without --mean and --std, pixels go from 0 to 1."),
+    flag("--bgr", "The model takes pictures as blue, green, red."),
+    option("--preset", Literal["imagenet"] | None, "imagenet", "ImageNet's central crop, mean and std."),
+)
+JOB = (*INPUTS, *CONVERSION, PRECISION)
+"""With MODEL and IMAGE_INPUT, the arguments of `Job`."""
+IMAGE_INPUT = flag("--image-input", "The model takes uint8 NHWC pixels, and applies --mean, --std and --bgr itself.")
+
+CHECKING = (
+    flag("--layers", "Checks every layer, and lists them."),
+    option("--rtol", float | None, "R", "With --atol, replaces the default tolerance by A + R * abs(expected)."),
+    option("--atol", float | None, "A", "See --rtol."),
+    option("--seed", int, "N", "Seeds the generated inputs.", 0),
+    option("--reference", str | None, "SOURCE_MODEL", "Checks an .ekm against the model that it came from."),
+    destination("--report", "OUT.html", "Writes the verdict as one page, with charts."),
+    destination("--repro", "FOLDER", "Writes the smallest graph that still fails.", folder=True),
+)
+
+VERBOSE = flag("-v --verbose", "Logs each step on stderr, and the traceback of an error.")
+COMMON = (flag("--json as_json", "Prints one JSON document, and nothing else on stdout."), VERBOSE)

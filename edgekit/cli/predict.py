@@ -1,0 +1,124 @@
+"""`edgekit predict`."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgekit import deployment
+from edgekit.cli import printing
+from edgekit.cli.job import Job
+from edgekit.cli.running import Outcome
+from edgekit.cli.summaries import show_summaries, summarize
+from edgekit.conversion import EXAMPLE, resolve_path
+from edgekit.deployment import Predictor
+from edgekit.errors import InputError, UsageError
+from edgekit.files import atomic_file
+from edgekit.inputs import Labels, Samples, write_npz
+from edgekit.ir import Array
+
+Outputs = Mapping[str, Array]
+
+
+def run(
+    device: str | None, output: Path | None, top: int | None, labels: Path | None, target: str | None, **options: Any
+) -> Outcome:
+    job = Job(**options)
+    job.protect(output)
+    if not labels and not job.outputs and resolve_path(job.path).parent == EXAMPLE:
+        labels = EXAMPLE / "labels.txt"
+    classes = Labels.read(labels) if labels else None
+    model, samples = _prepare(job)
+    if (
+        output
+        and output.exists()
+        and any(output.samefile(each) for file in samples.files for each in (file, file.parent))
+    ):
+        raise UsageError(f"{output} holds the inputs. Write the outputs somewhere else")
+    paths, predictions = samples.paths() or [Path(job.name)], []
+
+    def shown(predictor: Predictor) -> Iterator[Outputs]:
+        for path, outputs in zip(paths, _stream(predictor, samples), strict=True):
+            summaries = summarize(outputs, top, classes)
+            predictions.append({"input": str(path), "outputs": summaries})
+            if len(paths) > 1:
+                printing.show(printing.styled(str(path), "bold"))
+            show_summaries(summaries, indent=2 * (len(paths) > 1))
+            yield outputs
+
+    with deployment.deploy(model, device, precision=job.precision, target=target) as predictor:
+        _save(output, _file_names(paths), shown(predictor))
+        name = predictor.loaded.device.name
+    if output:
+        printing.show(f"wrote {output}")
+    return Outcome({"model": job.name, "device": name, "predictions": predictions, "output": output and str(output)})
+
+
+def _prepare(job: Job) -> tuple[Any, Samples]:
+    """Many inputs may have many shapes, so their model is left for the predictor to convert for each."""
+    if job.source and not job.shapes and job.precision != "auto":
+        samples = job.source_samples(job.source)
+        if len(samples) > 1:
+            return job.source, samples
+    takes = (
+        [name for name in job.source.inputs() if name not in job.source.conversion.state.values()] if job.source else []
+    )
+    if takes and not job.inputs:
+        raise InputError(f"give the inputs with -i [NAME=]FILE. The model takes {', '.join(takes)}")
+    next(job.input_sets(job.inputs) or iter(()), None)  # a bad file is refused before any kernel is built
+    return job.ready(), job.samples(job.inputs)
+
+
+def _stream(predictor: Predictor, samples: Samples) -> Iterator[Outputs]:
+    """An input that the predictor refuses is the one that was read last."""
+    refused = ""
+
+    def arrays() -> Iterator[Outputs]:
+        nonlocal refused
+        for sample in samples:
+            refused = f"{sample.path}: "
+            yield sample.arrays
+            refused = ""
+
+    try:
+        yield from predictor.stream(arrays() if len(samples) else [{}])
+    except InputError as error:
+        raise InputError(f"{refused}{error}") from None
+
+
+def _file_names(paths: Sequence[Path]) -> list[str]:
+    stems = [path.stem for path in paths]
+    return stems if len({stem.lower() for stem in stems}) == len(stems) else [f"{i}-{s}" for i, s in enumerate(stems)]
+
+
+def _save(output: Path | None, names: Sequence[str], predictions: Iterator[Outputs]) -> None:
+    """Takes one prediction at a time. Nothing appears at `output` unless all of them succeed."""
+    named = zip(names, predictions, strict=True)
+    if output is None:
+        for _ in named:
+            pass
+    elif output.suffix.lower() == ".npy":
+        (array, *others) = next(predictions).values()
+        if others or len(names) > 1:
+            raise UsageError(f"{output} can hold only one array. Write to an .npz file or a folder")
+        with atomic_file(output) as stream:
+            np.save(stream, array)
+    elif output.suffix.lower() == ".npz":
+        prefixed = ((f"{name}/" * (len(names) > 1), outputs) for name, outputs in named)
+        write_npz(output, ((prefix + key, array) for prefix, outputs in prefixed for key, array in outputs.items()))
+    elif output.suffix and not output.is_dir():
+        raise UsageError(f"-o takes an .npz file, an .npy file or a folder, not {output}")
+    else:
+        with tempfile.TemporaryDirectory(
+            ".partial", ".edgekit-", output if output.is_dir() else output.parent
+        ) as stage:
+            for name, outputs in named:
+                write_npz(Path(stage, f"{name}.npz"), outputs.items())
+            try:
+                output.mkdir(exist_ok=True)
+                for file in Path(stage).iterdir():
+                    file.replace(output / file.name)
+            except OSError as error:
+                raise UsageError(f"cannot write {output}: {error.strerror}") from None

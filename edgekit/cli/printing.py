@@ -1,0 +1,119 @@
+"""Results go to stdout, and notes and progress to stderr. A user's text is never read as markup."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from edgekit.cli.running import printable
+
+log = logging.getLogger("edgekit")
+PIPE_WIDTH = 10_000  # nothing wraps
+_quiet = False
+
+
+def configure(quiet: bool, verbose: bool) -> None:
+    """`quiet` silences `show`, for `--json`."""
+    global _quiet
+    _quiet = quiet
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("[%(relativeCreated)6.0f ms] %(message)s"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.DEBUG if verbose else logging.WARNING)
+
+
+def _console(stderr: bool = False) -> Console:
+    on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr,
+        width=None if on_terminal else PIPE_WIDTH,
+        color_system=None if os.environ.get("NO_COLOR") else "auto",
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def show(*parts: RenderableType, indent: int = 0) -> None:
+    if _quiet:
+        return
+    console = _console()
+    with console.capture() as captured:
+        for part in parts:
+            console.print(Padding(_text(part), (0, 0, 0, indent), expand=False))
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+def note(message: str, label: str = "") -> None:
+    _console(stderr=True).print(Text.assemble((label, "yellow"), printable(message)), soft_wrap=True)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in dict.fromkeys(messages):
+        note(message, "warning: ")
+
+
+def styled(text: str, style: str) -> Text:
+    return Text(printable(text), style)
+
+
+def verdict(passed: bool, rest: str = "") -> Text:
+    return Text.assemble(("PASS", "bold green") if passed else ("FAIL", "bold red"), printable(rest and f" {rest}"))
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:
+    """A header that begins with `>` is of a column of numbers. Headers that are all empty are not shown."""
+    columns = [
+        Column(_text(header.removeprefix(">")), justify="right" if header[:1] == ">" else "left", overflow="fold")
+        for header in headers
+    ]
+    shown = any(header.removeprefix(">") for header in headers)
+    result = Table(*columns, box=None, header_style="dim", pad_edge=False, show_header=shown)
+    for row in rows:
+        result.add_row(*map(_text, row))
+    return result
+
+
+def _text(part: RenderableType) -> RenderableType:
+    return Text(printable(part)) if isinstance(part, str) else part
+
+
+@contextmanager
+def working(what: str) -> Iterator[None]:
+    """A spinner on a terminal, and a line with `-v`."""
+    log.info(what)
+    with _console(stderr=True).status(Text(printable(what))):
+        yield
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str], Callable[..., None]]]:
+    """Gives a function that adds a bar on a terminal, which in turn gives one to call with (done, total)."""
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=_console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bars:
+
+        def add(title: str) -> Callable[[float, float], None]:
+            task = bars.add_task(printable(title), total=None)
+            return lambda done, total: bars.update(task, completed=done, total=total)
+
+        yield add
+
+
+def size(size_bytes: float) -> str:
+    unit, scale = next((each for each in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if size_bytes >= each[1]), ("", 0))
+    return f"{size_bytes / scale:.1f} {unit}" if scale else f"{size_bytes:.0f} bytes"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.{3 if seconds < 1e-3 else 2}f} ms"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith(('ch', 's')) else 's'}"

@@ -1,0 +1,81 @@
+"""What all commands have in common: the lazy import, `--json`, `-v`, errors and exit statuses."""
+
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import typer
+
+from edgekit.errors import EdgekitError, UsageError
+
+FAILED = 1
+INTERNAL_ERROR = 70
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+@dataclass(frozen=True)
+class Outcome:
+    document: Mapping[str, Any]
+    """What `--json` prints."""
+    status: int = 0
+
+
+def execute(name: str, as_json: bool, verbose: bool, **options: Any) -> int:
+    """Calls `run` in the command's module, which is imported only now, so that help and completion are quick."""
+    try:
+        import_module("edgekit.cli.printing").configure(quiet=as_json, verbose=verbose)
+        outcome: Outcome = import_module(f"edgekit.cli.{name}").run(**options)
+        if as_json:
+            _print_json(outcome.document)
+        return outcome.status
+    except KeyboardInterrupt:
+        typer.echo("interrupted", err=True)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing it at exit fails again
+        return BROKEN_PIPE
+    except MemoryError:
+        return fail(UsageError("this computer ran out of memory. Try smaller shapes"), as_json)
+    except Exception as error:
+        if verbose or not isinstance(error, EdgekitError):
+            sys.__excepthook__(type(error), error, error.__traceback__)
+        return fail(error, as_json)
+
+
+def fail(error: Exception, as_json: bool = False) -> int:
+    """Prints an error, and gives its exit status."""
+    if isinstance(error, EdgekitError):
+        message, status = str(error), error.exit_status
+    else:
+        message = f"this is a fault in edgekit ({error!r}). Report it with the lines above and `edgekit doctor`"
+        status = INTERNAL_ERROR
+    label = "error:" if os.environ.get("NO_COLOR") else typer.style("error:", fg="red", bold=True)
+    typer.echo(f"{label} {printable(message)}", err=True)
+    if as_json:
+        _print_json({"passed": False, "results": [], "error": message})
+    return status
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a name could steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
+
+
+def _print_json(document: Mapping[str, Any]) -> None:
+    """Strict JSON: a number that is not finite is null."""
+
+    def strict(item: Any) -> Any:
+        if isinstance(item, Mapping):
+            return {key: strict(each) for key, each in item.items()}
+        if isinstance(item, list | tuple):
+            return [strict(each) for each in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    typer.echo(json.dumps(strict(document), indent=2, allow_nan=False))

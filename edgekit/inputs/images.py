@@ -1,0 +1,152 @@
+"""Turns a picture into what an input takes, and says what it did."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from edgekit.conversion.boundary import CHANNEL_COUNTS
+from edgekit.conversion.shapes import describe_shape
+from edgekit.errors import InputError, UsageError
+from edgekit.inputs.slots import Slot
+from edgekit.ir import Array
+
+Numbers = tuple[float, ...]
+Sizes = tuple[int | str, ...]
+
+MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+IMAGENET_CROP = 224 / 256
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """A float input gets `(pixel - mean) / std`, pixels being 0 to 255. `mean` and `std` are in the model's order."""
+
+    mean: Numbers = (0.0,)
+    std: Numbers = (255.0,)
+    bgr: bool = False
+    crop: float | None = None
+    """The share of the picture's shorter side to keep, from its centre. None stretches the whole picture."""
+    normalizes: bool = False
+    """Whether `mean` or `std` was asked for."""
+
+    @classmethod
+    def from_options(cls, mean: Numbers | None, std: Numbers | None, bgr: bool, imagenet: bool) -> Self:
+        """Fractions alone, as in 0.5 or 0.485,0.456,0.406, are on the scale of 0 to 1: no one means them otherwise."""
+        if imagenet:
+            if mean or std:
+                raise UsageError("--preset imagenet sets --mean and --std. Give one or the other")
+            mean, std = (each[::-1] if bgr else each for each in (IMAGENET_MEAN, IMAGENET_STD))
+        if not mean and not std:
+            return cls(bgr=bgr)
+        mean, std = mean or (0.0,), std or (1.0,)
+        if not np.isfinite([*mean, *std]).all() or 0 in std:
+            raise UsageError("--mean and --std must be finite, and --std must not be 0")
+        if max(map(abs, (*mean, *std))) <= 1 and any(number % 1 for number in (*mean, *std)):
+            mean, std = (tuple(round(255 * number, 9) for number in each) for each in (mean, std))
+        return cls(mean, std, bgr, IMAGENET_CROP if imagenet else None, normalizes=True)
+
+    def formula(self) -> str:
+        mean, std = (", ".join(f"{number:g}" for number in each) for each in (self.mean, self.std))
+        mean, std = (f"[{each}]" if "," in each else each for each in (mean, std))
+        return f"(pixel - {mean}) / {std}" if any(self.mean) else f"pixel / {std}"
+
+
+def is_picture(path: Path) -> bool:
+    return Image.registered_extensions().get(path.suffix.lower()) in Image.OPEN
+
+
+def read_picture(path: Path, slot: Slot, preprocessing: Preprocessing) -> tuple[Array, list[str]]:
+    """The array, and the steps that made it."""
+    image, steps = _decode(path)
+    shape = min(slot.shapes, key=lambda each: _misfit(image, slot, each)) if slot.shapes else slot.declared.shape
+    layout, channels, height, width = _geometry(slot, shape)
+    if channels < 4 and image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        steps.append("put on white")
+    image = _resized(image.convert(MODES[channels]), width, height, preprocessing.crop, steps)
+    pixels = np.asarray(image).reshape(image.height, image.width, channels)
+    if preprocessing.bgr and channels > 1:
+        pixels = pixels[..., [2, 1, 0, 3][:channels]]
+    steps.append("grey" if channels == 1 else image.mode.replace("RGB", "BGR") if preprocessing.bgr else image.mode)
+    array = _scaled(pixels, slot, preprocessing, steps)
+    array = array.transpose(2, 0, 1) if layout.endswith("CHW") else array
+    steps.append(f"{array.dtype} {layout}")
+    return array[None] if layout[0] == "N" else array, steps
+
+
+def _decode(path: Path) -> tuple[Image.Image, list[str]]:
+    try:
+        with Image.open(path) as stored:
+            turned = stored.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
+            image = ImageOps.exif_transpose(stored)
+    except UnidentifiedImageError:
+        raise InputError(f"{path} is not a picture or a tensor file (.npy, .npz, .pb, or raw .bin)") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"cannot read the picture {path}: {error}") from None
+    steps = ["turned upright by its EXIF tag"] * turned
+    if image.mode.startswith("I;16"):  # Pillow would clip it
+        return Image.fromarray(np.round(np.asarray(image) / 257).astype(np.uint8)), [*steps, "16 bits scaled to 8"]
+    if image.mode in ("I", "F", "LAB"):
+        raise InputError(f"{path} has pixels of no known range (mode {image.mode}). Save what the model takes as .npy")
+    return image, steps
+
+
+def _geometry(slot: Slot, shape: Sizes | None) -> tuple[str, int, int | None, int | None]:
+    """The layout, the channels, and the height and width unless they are open."""
+    sizes = [size if isinstance(size, int) else None for size in (("",) * 4 if shape is None else shape)]
+    if len(sizes) in (3, 4) and sizes[:-3] in ([], [1], [None]):
+        first, middle, last = sizes[-3:]
+        batch = "N" * (len(sizes) - 3)
+        if last in CHANNEL_COUNTS and first not in CHANNEL_COUNTS:
+            return f"{batch}HWC", last, first, middle
+        if first is None or first in CHANNEL_COUNTS:
+            return f"{batch}CHW", first or (3 if batch else 1), middle, last
+    takes = "x".join(map(str, slot.shapes[0])) if slot.shapes else describe_shape(slot.declared)
+    raise InputError(f"input {slot.declared.name!r} is {takes}, which is not the shape of one picture. Give an .npy")
+
+
+def _misfit(image: Image.Image, slot: Slot, shape: Sizes) -> tuple[float, float]:
+    """How far a shape is from the picture's proportions, and then from its size."""
+    height, width = (size or 1 for size in _geometry(slot, shape)[2:])
+    return abs(math.log(width * image.height / (height * image.width))), abs(width - image.width)
+
+
+def _resized(
+    image: Image.Image, width: int | None, height: int | None, crop: float | None, steps: list[str]
+) -> Image.Image:
+    """An open side follows the picture's proportions."""
+    scale = height / image.height if height else width / image.width if width else 1
+    size = (width or max(1, round(image.width * scale)), height or max(1, round(image.height * scale)))
+    if size == image.size:
+        return image
+    if crop and width and height:
+        steps.append(f"central {crop:.1%} cropped and resized to {height}x{width} (bilinear)")
+        return ImageOps.fit(image, size, Image.Resampling.BILINEAR, bleed=(1 - crop) / 2)
+    sides = f"{height}x{width}" if width and height else f"a height of {height}" if height else f"a width of {width}"
+    steps.append(f"resized to {sides} (bilinear)")
+    return image.resize(size, Image.Resampling.BILINEAR)
+
+
+def _scaled(pixels: Array, slot: Slot, preprocessing: Preprocessing, steps: list[str]) -> Array:
+    name, dtype = slot.declared.name, slot.declared.dtype
+    if dtype.kind == "f":
+        if {len(preprocessing.mean), len(preprocessing.std)} - {1, pixels.shape[2]}:
+            raise UsageError(
+                f"--mean and --std take one number, or {pixels.shape[2]}: one for each channel of {name!r}"
+            )
+        steps.append(preprocessing.formula())
+        return np.asarray((pixels - np.array(preprocessing.mean)) / np.array(preprocessing.std), dtype)
+    if preprocessing.normalizes:
+        raise UsageError(
+            f"input {name!r} is {dtype} and takes pixels as they are. Leave out --mean, --std and --preset"
+        )
+    if dtype == np.bool_:
+        raise InputError(f"input {name!r} is bool, and a picture is not. Give an .npy")
+    steps.append("pixel - 128" if dtype == np.int8 else "pixels as they are")
+    return (pixels.astype(np.int16) - (128 if dtype == np.int8 else 0)).astype(dtype)
