@@ -14,10 +14,9 @@
         const int reach{{ axis }} = tap{{ axis }} * dilation{{ axis }};
         {% endfor %}
         {% for row in range(rows) %}
-        {{ cursor(x) }} const x{{ row }} =
-          {%- if checked %} {% for axis in axes %}(uint)(origin{{ row }}_{{ axis }} + reach{{ axis }}) >= (uint)size{{ axis }}{{ " ? " if loop.last else " || " }}{% endfor %}
-          {{- "(int2)(0, -1)" if x.mode == "texel" else "outside_zeros" }} :
-          {%- endif %} corner{{ row }}{% for axis in axes %}{{ along(x, axis + 2, "reach%d" % axis) }}{% endfor %};
+        const int within{{ row }} = true{% for axis in axes if checked %} && (uint)(origin{{ row }}_{{ axis }} + reach{{ axis }}) < (uint)size{{ axis }}{% endfor %};
+        {{ cursor(x) }} const x{{ row }} = {% if checked %}!within{{ row }} ? {{ "(int2)(0, -1)" if x.mode == "texel" else "outside_zeros" }} : {% endif -%}
+            corner{{ row }}{% for axis in axes %}{{ along(x, axis + 2, "reach%d" % axis) }}{% endfor %};
         {% endfor %}
         {% if panels %}
         const int tap = {{ "(" * (row_rank - 1) }}0{% for axis in axes %} * window{{ axis }} + tap{{ axis }}){% endfor %};
@@ -25,7 +24,7 @@
         {% else %}
         {{ cursor(weights) }} const w = first_weight{% for axis in axes %}{{ along(weights, axis + 1, "tap%d" % axis) }}{% endfor %};
         {% endif %}
-{{ accumulate() }}
+{{ accumulate(gated=not x.unit) }}
       }
 {% endmacro %}
 

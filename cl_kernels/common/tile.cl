@@ -58,8 +58,9 @@
           {% endfor %}
 {% endmacro %}
 
-{# Adds the products along the depth, from the cursors x0, x1... and w. x is read `x.width` deep at a time. #}
-{% macro accumulate() %}{{ _from_local_memory() if staged else _from_cursors() }}{% endmacro %}
+{# Adds the products along the depth, from the cursors x0, x1... and w. x is read `x.width` deep at a time. With
+   `gated`, a row's cursor moves along the depth only if its within0, within1... is 1. #}
+{% macro accumulate(gated=false) %}{{ _from_local_memory() if staged else _from_cursors(gated) }}{% endmacro %}
 
 {% macro _from_local_memory() %}
         for (int start = 0; start < depth; start += 32) {
@@ -87,7 +88,7 @@
         }
 {% endmacro %}
 
-{% macro _from_cursors() %}
+{% macro _from_cursors(gated) %}
         {% if fixed_depth %}
         #pragma unroll
         {% elif serial and x.width == 1 %}
@@ -107,7 +108,7 @@
           {% endfor %}
           {% endfor %}
           {% elif x.width == 1 %}
-{% call(row) _products(0) %}{{ load(x, "x%d" % row ~ along(x, -1, "k")) }}{% endcall %}
+{% call(row) _products(0) %}{{ load(x, "x%d" % row ~ along(x, -1, "k * within%d" % row if gated else "k")) }}{% endcall %}
           {% elif serial %}
           /* Widened into memory, from which a CPU broadcasts for free and without using up registers. */
           union { {{ vector(accumulator, x.width) }} whole; {{ accumulator }} lanes[{{ x.width }}]; } a[{{ rows }}];

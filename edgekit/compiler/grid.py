@@ -13,14 +13,15 @@ ITEMS_PER_CORE = 8
 
 
 def fits(group: Extent, description: DeviceDescription) -> bool:
-    limits = zip(group, description.max_work_item_sizes, strict=True)
-    within = all(0 < size <= limit and size.bit_count() == 1 for size, limit in limits)
+    limits = zip(group, description.max_work_item_sizes, strict=False)
+    within = len(group) == 3 and all(0 < size <= limit and size.bit_count() == 1 for size, limit in limits)
     return within and math.prod(group) <= description.max_work_group_size
 
 
-def largest_group(wanted: int, description: DeviceDescription) -> int:
-    """The largest power of two up to `wanted` that the device allows along the first dimension."""
-    return 1 << (min(wanted, description.max_work_group_size, description.max_work_item_sizes[0]).bit_length() - 1)
+def largest_group(wanted: int, description: DeviceDescription, item_bytes: int = 1) -> int:
+    """The largest power of two up to `wanted` along the first dimension, if each item needs that much local memory."""
+    limits = description.max_work_group_size, description.max_work_item_sizes[0]
+    return 1 << (min(wanted, *limits, description.local_memory_bytes // item_bytes or 1).bit_length() - 1)
 
 
 def shape_group(counts: Extent, size: int, description: DeviceDescription) -> Extent:

@@ -44,7 +44,7 @@ def _direct(context: Context, schedule: Schedule, conv: Convolution, outlet: Out
     kernel.define(padded=conv.padded).sizes(size=conv.sizes, inside=conv.inside, before=conv.before)
     kernel.sizes(window=conv.window, stride=conv.strides, dilation=conv.dilations)
     if conv.padded and not x.is_image:
-        reach = max(x.shape[-1] - 1, 0) * x.strides[-1] + context.target.lanes
+        reach = x.shape[-1] + context.target.lanes
         kernel.bind("outside_zeros", Tensor.constant(np.full(reach, zero_of(x), x.storage.dtype)), width=1)
     context.launch(kernel)
 
@@ -81,7 +81,7 @@ def _input(context: Context, x: Value, weights: Tensor) -> Tensor:
     if lying.is_image:
         usable = texels and lying.holds_texels(1)
     else:
-        usable = lying.strides[1] == 1 or (x.shape[1] <= FEW_CHANNELS and lying.strides[1] >= 0)
+        usable = lying.strides[1] == 1 or x.shape[1] <= FEW_CHANNELS
     if not usable:
         context.rearrange(x, Layout.PACKED if texels else Layout.CHANNELS_LAST)
     return channels_last(context.read(x))

@@ -42,7 +42,7 @@ def line_kernel(
     width = lanes if source.shape[axis] >= lanes or rest[0].padding or rest[0].is_image else 1
     steps = (*reduced[:-1], divide_up(reduced[-1], width if across else 1))
     lines = divide_up(kept[-1], 1 if across else width), math.prod(kept[:-1])
-    members = grid.largest_group(TEAM_SIZE, context.description) if team else 0
+    members = grid.largest_group(TEAM_SIZE, context.description, item_bytes=8 * width) if team else 0
     kernel = Kernel(template, width, group=(members, 1, 1) if team else None).over(*([members] if team else []), *lines)
     kernel.define(kept=len(kept), reduced=len(reduced), across=across, team=members, accumulator=compute_type(dtype))
     kernel.define(ragged=across and reduced[-1] % width != 0).bind("x", source, axis).sizes(extent=kept, steps=steps)

@@ -78,9 +78,13 @@ def product_kernel(
     kernel.sizes(batch_extent=batches, row_extent=row_extents, row_count=product.rows, tile_count=tiles)
     kernel.sizes(depth=depth, column_count=product.columns)
     if split:
-        size = grid.largest_group(SPLIT_GROUP, context.description)
+        size = grid.largest_group(SPLIT_GROUP, context.description, item_bytes=16 * rows * vectors)
         shares = min(split[0], size)
-        kernel.group = (shares, min(size // shares, context.description.max_work_item_sizes[1]), 1)
+        kernel.group = (
+            shares,
+            min(size // shares, 1 << (context.description.max_work_item_sizes[1].bit_length() - 1)),
+            1,
+        )
         kernel.define(splits=size).over(shares, blocks, product.batch * tiles)
     else:
         kernel.group = STAGED_GROUP if staged else None
