@@ -89,7 +89,7 @@ def main():
     parser.add_argument("--target")
     parser.add_argument("--only", default="", help="a pattern for the tests' names")
     parser.add_argument("--all", action="store_true", help="also expanded tests, and those of rarer types")
-    parser.add_argument("--batch", type=int, default=50, help="tests in one plan")
+    parser.add_argument("--batch", type=int, default=100, help="tests in one plan")
     options = parser.parse_args()
 
     tests = [test for test in collect() if re.search(options.only, test.name) and (options.all or is_common(test))]

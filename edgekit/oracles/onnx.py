@@ -54,6 +54,7 @@ class OnnxOracle:
         self._path = Path(path)
         self._outputs = tuple(outputs)
         self._session: onnxruntime.InferenceSession | None = None
+        self._declared: set[str] = set()
         self._traced: tuple[str, ...] = ()
         self._tracer: onnxruntime.InferenceSession | None = None
 
@@ -72,6 +73,7 @@ class OnnxOracle:
 
     def _read(self, outputs: Sequence[str]) -> onnx.ModelProto:
         model = onnx.load_model(self._path, format="protobuf", load_external_data=False)
+        self._declared = {each.name for each in model.graph.output}
         if outputs:
             _cut(model.graph, outputs)
         opsets = {each.domain: each.version for each in model.opset_import}
@@ -98,7 +100,11 @@ class OnnxOracle:
             results = session.run(None, feeds)
         except Exception as error:
             raise ModelError(f"ONNX Runtime, the reference, cannot run {self._path.name}: {error}") from error
-        return {each.name: result for each, result in zip(session.get_outputs(), results, strict=True)}
+        outputs = {each.name: result for each, result in zip(session.get_outputs(), results, strict=True)}
+        for name in outputs.keys() - self._declared:
+            if outputs[name].dtype == np.float64:  # an inner tensor is float32 in the graph, and so is a cut at it
+                outputs[name] = outputs[name].astype(np.float32)
+        return outputs
 
 
 def _follow_links(graph: onnx.GraphProto, path: Path) -> Path:

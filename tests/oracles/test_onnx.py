@@ -28,6 +28,12 @@ def test_trace_gives_those_of_the_tensors_that_exist(tmp_path):
     assert oracle.trace(X, ["absent"]) == {}
 
 
+def test_cut_of_a_float64_model_has_the_graphs_type(tmp_path):
+    case = text_case("g (double[3] x) => (double[3] y) { a = Abs(x) y = Neg(a) }", x=np.ones(3))
+    outputs = OnnxOracle(saved(case, tmp_path), ("a", "y")).run(case.inputs)
+    assert [each.dtype for each in outputs.values()] == [port.dtype for port in case.imported(("a", "y")).outputs]
+
+
 def test_model_that_the_runtime_refuses_is_a_model_error(tmp_path):
     with pytest.raises(ModelError, match=r"ONNX Runtime, the reference, cannot load net\.onnx"):
         OnnxOracle(saved(text_case(UNKNOWN_TAIL), tmp_path)).run(X)

@@ -1,9 +1,10 @@
 """The graph builder that ONNX's converters get."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import wraps
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,10 +22,17 @@ LARGEST_SETTING = 64
 """An input with more elements is taken for data, and no message suggests freezing it."""
 
 
-class Body(Protocol):
-    """A subgraph. Each call adds its nodes again."""
+@dataclass(frozen=True)
+class Body:
+    """A subgraph. Each run adds its nodes again."""
 
-    def __call__(self, *inputs: Item) -> list[Item]: ...
+    run: Callable[..., list[Item]]
+    node_count: int
+
+
+def check_node_count(count: int) -> None:
+    if count > limits.MAX_NODES:
+        raise UnsupportedModelError(f"the graph passes the limit of {limits.MAX_NODES} nodes")
 
 
 class OnnxBuilder(Builder):
@@ -54,7 +62,7 @@ class OnnxBuilder(Builder):
         ports = [port for port in self.inputs if port.value in origins]
         if ports and all(port.value.size <= LARGEST_SETTING for port in ports):
             flags = " ".join(f"--constant {shlex.quote(port.name)}=VALUE" for port in ports)
-            raise UnsupportedModelError(f"its {role} must be known at conversion: give {flags}")
+            raise UnsupportedModelError(f"its {role} depends on the data, unless you give {flags}")
         raise UnsupportedModelError(f"its {role} depends on the data")
 
     def _inputs_behind(self, value: Value) -> frozenset[Value]:

@@ -13,13 +13,13 @@ import numpy as np
 from edgekit import reference
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends.onnx.builder import Item, OnnxBuilder
-from edgekit.ir import Array, Node, Trim, Value
+from edgekit.ir import Array, Node, Trim, Value, limits
 from edgekit.ir import operators as op
 from edgekit.ir.values import INT64
 
 MIXES_ROWS = "it works across the rows of a NonMaxSuppression, whose number depends on the data"
 TAKE_SHAPES = ("Reshape", "Expand", "ConstantOfShape")
-CHECKED_INSIDE = ("If", "Loop", "Scan")
+CHECKED_INSIDE = ("If", "Loop")
 FIRST_MARK = -(2**30)
 
 
@@ -47,6 +47,8 @@ class Counts:
             return outputs
         tensors = [item for item in inputs if isinstance(item, Value)]
         counted = any(value in trims for value in (tensors[:1] if operator == "CastLike" else tensors))
+        if operator == "Scan" and counted:
+            raise UnsupportedModelError(MIXES_ROWS)
         if operator == "Shape" and counted:
             return [self._shape(tensors[0], outputs[0])]
         if operator in TAKE_SHAPES and tensors[-1] in self._sketches:
@@ -94,7 +96,7 @@ class Counts:
         moves = isinstance(node.operator, op.View | op.Concat) or (
             isinstance(node.operator, op.Gather | op.Cast) and node.output.dtype.name in ("int32", "int64")
         )
-        if moves and len(known) == len(arrays) and node.output.size <= 64:
+        if moves and len(known) == len(arrays) and node.output.size <= limits.MAX_RANK:
             (self._sketches[node.output],) = reference.evaluate(node.operator, known)
 
     def _shaped(self, operator: str, inputs: Sequence[Value], result: Item) -> Value:

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import onnx
 
-from edgekit.errors import UnsupportedModelError
+from edgekit.errors import ModelError, UnsupportedModelError
 from edgekit.frontends.onnx.builder import Item
 from edgekit.ir import Value
+
+MAX_NESTING = 48
 
 
 def domain_of(name: str) -> str:
@@ -19,6 +21,30 @@ def operator_name(node: onnx.NodeProto) -> str:
 
 def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return {domain_of(each.domain): each.version for each in imports}
+
+
+class LocalFunctions:
+    def __init__(self, functions: Iterable[onnx.FunctionProto]) -> None:
+        self._functions = {(each.domain, each.name, each.overload): each for each in functions}
+        self._node_counts: dict[int, int] = {}
+
+    def called_by(self, node: onnx.NodeProto) -> onnx.FunctionProto | None:
+        return self._functions.get((node.domain, node.op_type, node.overload))
+
+    def node_count(self, node: onnx.NodeProto, depth: int = 0) -> int:
+        """How many nodes this one is when inlined. It lets calls that multiply be refused before the work is done."""
+        function = self.called_by(node)
+        if function is None:
+            return 1
+        if id(function) not in self._node_counts:
+            check_nesting(depth)
+            self._node_counts[id(function)] = 1 + sum(self.node_count(each, depth + 1) for each in function.node)
+        return self._node_counts[id(function)]
+
+
+def check_nesting(depth: int) -> None:
+    if depth >= MAX_NESTING:
+        raise UnsupportedModelError(f"functions and subgraphs nest more than {MAX_NESTING} deep")
 
 
 def schema_with_body(operator: str, opset: int, domain: str = "") -> onnx.defs.OpSchema | None:
@@ -46,7 +72,10 @@ def schema_body(
         version = max(schema.context_dependent_function_opset_versions)  # type: ignore[attr-defined]
         types = [_type_of(item).SerializeToString() for item in inputs]
         build = schema.get_context_dependent_function_with_opset_version  # type: ignore[attr-defined]
-        body = onnx.FunctionProto.FromString(build(version, call.SerializeToString(), types))
+        try:
+            body = onnx.FunctionProto.FromString(build(version, call.SerializeToString(), types))
+        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError) as error:
+            raise ModelError(str(error)) from None
     if not body.node:
         raise UnsupportedModelError("ONNX does not define it for these inputs and attributes")
     del body.output[len(node.output) :]  # the body computes only those that the call has

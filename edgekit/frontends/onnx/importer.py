@@ -10,20 +10,28 @@ from inspect import Parameter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 from edgekit.errors import ModelError, UnsupportedModelError
-from edgekit.frontends.onnx.builder import Body, Item, OnnxBuilder
+from edgekit.frontends.onnx.builder import Body, Item, OnnxBuilder, check_node_count
 from edgekit.frontends.onnx.counts import Counts
-from edgekit.frontends.onnx.functions import domain_of, operator_name, opsets_of, schema_body, schema_with_body
+from edgekit.frontends.onnx.functions import (
+    LocalFunctions,
+    check_nesting,
+    domain_of,
+    operator_name,
+    opsets_of,
+    schema_body,
+    schema_with_body,
+)
 from edgekit.frontends.onnx.ordering import Step, node_name, order_steps
-from edgekit.frontends.onnx.reader import read_sparse_tensor, read_tensor
+from edgekit.frontends.onnx.reader import TensorReader
 from edgekit.frontends.onnx.table import CONSTANT_INPUTS, CONVERTERS, IGNORED_ATTRIBUTES
 from edgekit.frontends.registry import Converter
 from edgekit.ir import Array, Value, limits
 from edgekit.ir.operators.base import require
 
-MAX_NESTING = 48
 NUMBERS = (bool, int, float, int | None, float | None)
 
 
@@ -49,7 +57,8 @@ def snake_case(name: str) -> str:
 def as_model_error() -> Iterator[None]:
     """A converter is written for a valid node. Whatever it trips over in another is the model's fault."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelError(f"its inputs or attributes are not valid ({error})") from error
 
@@ -57,28 +66,27 @@ def as_model_error() -> Iterator[None]:
 class Importer:
     def __init__(self, model: onnx.ModelProto, path: Path) -> None:
         self.graph = OnnxBuilder()
-        self._path = path
-        self._functions = {(each.domain, each.name, each.overload): each for each in model.functions}
+        self._tensors = TensorReader(path, self.graph.reserve)
+        self._functions = LocalFunctions(model.functions)
         self._counts = Counts(self.graph)
         self._visited_nodes = 0
 
     def weights(self, graph: onnx.GraphProto) -> dict[str, Item]:
-        arrays = {each.name: read_tensor(each, self._path) for each in graph.initializer}
-        arrays |= {each.values.name: read_sparse_tensor(each, self._path) for each in graph.sparse_initializer}
+        arrays = {each.name: self._tensors.dense(each) for each in graph.initializer}
+        arrays |= {each.values.name: self._tensors.sparse(each) for each in graph.sparse_initializer}
         return {name: self.graph.stored(array) for name, array in arrays.items()}
 
     def definition(self, node: onnx.NodeProto, scope: Scope) -> Converter | onnx.FunctionProto | onnx.defs.OpSchema:
         operator, domain = operator_name(node), domain_of(node.domain)
         if operator in CONVERTERS:
             return CONVERTERS[operator]
-        function = self._functions.get((node.domain, node.op_type, node.overload))
+        function = self._functions.called_by(node)
         return function or schema_with_body(node.op_type, scope.opsets.get(domain, 1), domain) or CONVERTERS[operator]
 
     def convert(self, node: onnx.NodeProto, scope: Scope) -> None:
         """Adds the node to the graph and its outputs to the scope."""
         self._visited_nodes += 1
-        if self._visited_nodes > limits.MAX_NODES:
-            raise UnsupportedModelError(f"the graph passes the limit of {limits.MAX_NODES} nodes")
+        check_node_count(self._visited_nodes + self._functions.node_count(node) - 1)
         definition = self.definition(node, scope)
         name = scope.prefix if scope.in_schema else scope.prefix + node_name(node)
         inputs = [scope.items[each] if each else None for each in node.input]
@@ -118,8 +126,6 @@ class Importer:
         keywords |= converter.wanted({"opset": opset, "output_count": output_count})
 
         arguments: list[Any] = list(inputs)
-        if operator == "Resize" and opset < 11:  # the one operator whose inputs moved
-            arguments.insert(1, None)
         for position, (parameter, item) in enumerate(zip(converter.inputs, arguments, strict=False)):
             if item is None:
                 require(parameter.default is not Parameter.empty, f"its input {parameter.name!r} is missing")
@@ -145,9 +151,9 @@ class Importer:
             case onnx.AttributeProto.GRAPH:
                 return self._subgraph(attribute.g, scope)
             case onnx.AttributeProto.TENSOR:
-                return read_tensor(attribute.t, self._path)
+                return self._tensors.dense(attribute.t)
             case onnx.AttributeProto.SPARSE_TENSOR:
-                return read_sparse_tensor(attribute.sparse_tensor, self._path)
+                return self._tensors.sparse(attribute.sparse_tensor)
             case onnx.AttributeProto.STRING:
                 return attribute.s.decode()
             case onnx.AttributeProto.STRINGS:
@@ -165,7 +171,7 @@ class Importer:
                 steps, outputs, replace(outer, items=items.new_child(dict(zip(inputs, given, strict=True))))
             )
 
-        return body
+        return Body(body, sum(self._functions.node_count(step.node) for step in steps))
 
     def _inline(
         self,
@@ -184,8 +190,7 @@ class Importer:
         return self._run(order_steps(function.node, items, function.output), function.output, scope)
 
     def _run(self, steps: Sequence[Step], outputs: Sequence[str], scope: Scope) -> list[Item]:
-        if scope.depth == MAX_NESTING:
-            raise UnsupportedModelError(f"functions and subgraphs nest more than {MAX_NESTING} deep")
+        check_nesting(scope.depth)
         scope = replace(scope, depth=scope.depth + 1)
         for node, _ in steps:
             try:

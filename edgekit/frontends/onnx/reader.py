@@ -1,6 +1,7 @@
 """Reads an ONNX file's messages: the model, its tensors and its declared types."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,12 @@ from google.protobuf.message import DecodeError
 
 from edgekit.errors import ModelError, UnsupportedModelError
 from edgekit.frontends.request import DeclaredInput
-from edgekit.ir import Array, DType, Value
-from edgekit.ir.builder import check_type
+from edgekit.ir import Array, DType
 from edgekit.ir.operators.base import require
-from edgekit.ir.values import FLOAT32
 
 
 def read_model(path: Path) -> onnx.ModelProto:
-    """External data stays in its files until `read_tensor` needs it."""
+    """External data stays in its files until a TensorReader needs it."""
     try:
         model = onnx.load_model(path, format="protobuf", load_external_data=False)
     except OSError as error:
@@ -57,39 +56,49 @@ def declared_inputs(graph: onnx.GraphProto) -> tuple[DeclaredInput, ...]:
     )
 
 
-def read_tensor(tensor: onnx.TensorProto, model_path: Path) -> Array:
-    try:
-        if tensor.data_location != onnx.TensorProto.EXTERNAL:
-            return onnx.numpy_helper.to_array(tensor)
-        contents, dtype = _read_external_data(tensor, model_path), element_type(tensor.data_type)
-        if contents.size == math.prod(tensor.dims) * dtype.itemsize:
-            return contents.view(dtype).reshape(tensor.dims)
-        packed = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=contents.tobytes())
-        return onnx.numpy_helper.to_array(packed)
-    except (KeyError, TypeError, ValueError, OverflowError):
-        raise ModelError(f"the data of tensor {tensor.name!r} does not fit its type and shape") from None
+class TensorReader:
+    """Reads each file of external data once, however many tensors point into it."""
 
+    def __init__(self, model_path: Path, reserve: Callable[[int], None]) -> None:
+        self._model_path = model_path
+        self._reserve = reserve
+        self._files: dict[Path, Array] = {}
 
-def read_sparse_tensor(tensor: onnx.SparseTensorProto, model_path: Path) -> Array:
-    values, indices = read_tensor(tensor.values, model_path), read_tensor(tensor.indices, model_path)
-    shape = check_type(Value(FLOAT32, tuple(tensor.dims))).shape
-    dense = np.zeros(shape, values.dtype)
-    try:
-        dense.flat[np.ravel_multi_index(tuple(indices.T), shape) if indices.ndim == 2 else indices] = values
-    except (IndexError, TypeError, ValueError):
-        raise ModelError(f"the indices of tensor {tensor.values.name!r} do not fit its shape") from None
-    return dense
+    def dense(self, tensor: onnx.TensorProto) -> Array:
+        try:
+            if tensor.data_location != onnx.TensorProto.EXTERNAL:
+                return onnx.numpy_helper.to_array(tensor)
+            contents, dtype = self._external_bytes(tensor), element_type(tensor.data_type)
+            if contents.size == math.prod(tensor.dims) * dtype.itemsize:
+                return contents.view(dtype).reshape(tensor.dims)
+            packed = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=contents.tobytes())
+            return onnx.numpy_helper.to_array(packed)
+        except OSError as error:
+            raise ModelError(f"cannot read the data of tensor {tensor.name!r}: {error}") from None
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise ModelError(f"the data of tensor {tensor.name!r} does not fit its type and shape") from None
 
+    def sparse(self, tensor: onnx.SparseTensorProto) -> Array:
+        values, indices, shape = self.dense(tensor.values), self.dense(tensor.indices), tuple(tensor.dims)
+        self._reserve(abs(math.prod(shape)) * values.itemsize)
+        try:
+            dense = np.zeros(shape, values.dtype)
+            dense.flat[np.ravel_multi_index(tuple(indices.T), shape) if indices.ndim == 2 else indices] = values
+        except (IndexError, TypeError, ValueError):
+            raise ModelError(f"the indices of tensor {tensor.values.name!r} do not fit its shape") from None
+        return dense
 
-def _read_external_data(tensor: onnx.TensorProto, model_path: Path) -> Array:
-    fields = {entry.key: entry.value for entry in tensor.external_data}
-    location = fields.get("location", "")
-    path = (model_path.parent / location).resolve()
-    # Download caches keep a model and its data as links into one other folder.
-    if not any(path.is_relative_to(folder) for folder in (model_path.parent.resolve(), model_path.resolve().parent)):
-        raise ModelError(f"tensor {tensor.name!r} keeps its data in {location!r}, outside the model's folder")
-    require(path.is_file(), f"the model's weights are in {location!r}, which is missing from {model_path.parent}")
-    offset, size_bytes = int(fields.get("offset", 0)), path.stat().st_size
-    length = int(fields.get("length", size_bytes - offset))
-    require(0 <= offset <= offset + length <= size_bytes, f"{path} is cut short: it lacks tensor {tensor.name!r}")
-    return np.fromfile(path, np.uint8, length, offset=offset)
+    def _external_bytes(self, tensor: onnx.TensorProto) -> Array:
+        fields = {entry.key: entry.value for entry in tensor.external_data}
+        location, folder = fields.get("location", ""), self._model_path.parent
+        path = (folder / location).resolve()
+        # Download caches keep a model and its data as links into one other folder.
+        if not any(map(path.is_relative_to, (folder.resolve(), self._model_path.resolve().parent))):
+            raise ModelError(f"tensor {tensor.name!r} keeps its data in {location!r}, outside the model's folder")
+        require(path.is_file(), f"the model's weights are in {location!r}, which is missing from {folder.absolute()}")
+        if path not in self._files:
+            self._files[path] = np.fromfile(path, np.uint8)
+        contents, offset = self._files[path], int(fields.get("offset", 0))
+        end = offset + int(fields.get("length", contents.size - offset))
+        require(0 <= offset <= end <= contents.size, f"{path} is cut short: it lacks tensor {tensor.name!r}")
+        return contents[offset:end]

@@ -53,7 +53,6 @@ IGNORED_ATTRIBUTES = frozenset(
     {
         "consumed_inputs",  # a hint for memory reuse
         "hidden_size",  # the weights say the same
-        "kernel_shape",  # likewise, for a convolution
         "round_mode",  # only for 8-bit floats
         "saturate",  # likewise
         "softmax_precision",  # statistics are always float32

@@ -70,6 +70,7 @@ def test_nodes_out_of_order_are_sorted():
         (one_node("Add", normal(2, 3), normal(4, 5)), "Add  'add'  shapes 2x3 and 4x5 do not broadcast"),
         (one_node("Reshape", normal(2, 3), whole(4, -1)), "cannot reshape float32 2x3"),
         (one_node("Conv", normal(1, 3, 4, 4), normal(2, 2, 1, 1)), "weights of float32 2x2x1x1 .* do not fit"),
+        (one_node("Conv", normal(1, 3, 4, 4), normal(2, 3, 1, 1), kernel_shape=[3, 3]), "contradicts its weights"),
         (one_node("Conv", normal(1, 3, 4, 4), None, normal(2)), "its input 'weights' is missing"),
         (one_node("Reshape", normal(6), whole(2, 3), fed=2), "give --constant x1=VALUE"),
         (one_node("Cast", normal(3), to=onnx.TensorProto.STRING), "tensors of object are not supported"),
@@ -104,15 +105,14 @@ def test_model_that_asks_for_too_much_is_refused(case):
         case.imported()
 
 
-def test_functions_that_double_at_each_level_stop_at_the_node_limit(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_NODES", 2000)
+def test_functions_that_double_at_each_level_are_refused_before_they_are_inlined():
     header = '<domain: "own", opset_import: ["": 18, "own": 1]>'
     levels = [
         f"{header} F{level} (a) => (b) {{ h = own.F{level + 1}(a) b = own.F{level + 1}(h) }}" for level in range(40)
     ]
     levels.append(f"{header} F40 (a) => (b) {{ b = Identity(a) }}")
     text = "g (float[3] x) => (float[3] y) { y = own.F0(x) }" + " ".join(levels)
-    with pytest.raises(UnsupportedModelError, match="limit of 2000 nodes"):
+    with pytest.raises(UnsupportedModelError, match=f"'y'  the graph passes the limit of {limits.MAX_NODES} nodes"):
         text_case(text, x=normal(3)).imported()
 
 

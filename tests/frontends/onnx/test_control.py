@@ -61,6 +61,13 @@ def test_endless_loop_stops_at_the_limit():
         text_case(LOOP.format(count=2**62, condition="again = Identity(going)"), x=normal(3)).imported()
 
 
+def test_loop_that_would_give_too_many_nodes_is_refused_before_it_is_unrolled():
+    negations = " ".join(f"flag{at + 1} = Not(flag{at})" for at in range(100))
+    condition = f"flag0 = Identity(going) {negations} again = Identity(flag100)"
+    with pytest.raises(UnsupportedModelError, match="'repeat'  the graph passes the limit"):
+        text_case(LOOP.format(count=4000, condition=condition), x=normal(3)).imported()
+
+
 def test_scan_follows_its_axes_and_directions():
     text = """g (float[2] first, float[2, 5] x) => (float[2] last, float[2, 5] sums) {
         last, sums = Scan(first, x) <

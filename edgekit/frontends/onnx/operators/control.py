@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
-from edgekit.frontends.onnx.builder import Body, Item, OnnxBuilder
+from edgekit.frontends.onnx.builder import Body, Item, OnnxBuilder, check_node_count
 from edgekit.frontends.onnx.table import converts
-from edgekit.ir import Array, Value
+from edgekit.ir import Array, Value, limits
 from edgekit.ir.operators.base import require
 from edgekit.ir.values import INT64
 
@@ -15,7 +15,7 @@ Tensors = tuple[Value, ...]
 
 @converts("If")
 def branch(graph: OnnxBuilder, condition: bool, *, then_branch: Body, else_branch: Body) -> list[Item]:
-    return then_branch() if condition else else_branch()
+    return (then_branch if condition else else_branch).run()
 
 
 def _tensors(items: Sequence[Item]) -> list[Value]:
@@ -36,17 +36,19 @@ def loop(
     """Without a first condition, the body's is ignored."""
     if trip_count is None and condition is None:
         raise UnsupportedModelError("it has neither a trip count nor a condition, so it never ends")
+    if trip_count is not None and (condition is None or trip_count <= limits.MAX_UNROLLED_STEPS):
+        check_node_count(trip_count * body.node_count)  # a larger count with a condition means "until it is false"
     carried, going = list(initial), condition is None or condition
     rows: list[list[Value]] = []
     while going and (trip_count is None or len(rows) < trip_count):
         graph.unroll(1)
-        again, *results = body(graph.constant(len(rows), INT64), graph.constant(True), *carried)
+        again, *results = body.run(graph.constant(len(rows), INT64), graph.constant(True), *carried)
         carried = results[: len(carried)]
         rows.append(_tensors(results[len(carried) :]))
         if condition is not None and len(rows) != trip_count:
             going = graph.known(_tensors([again])[0], "trip count").item()
     if not rows and output_count > len(carried):  # only the body can tell the types of its empty outputs
-        results = body(graph.constant(0, INT64), graph.constant(True), *carried)[1 + len(carried) :]
+        results = body.run(graph.constant(0, INT64), graph.constant(True), *carried)[1 + len(carried) :]
         return [*carried, *(graph.zeros((0, *each.shape), each.dtype) for each in _tensors(results))]
     return [*carried, *(recipes.stack(graph, parts, 0) for parts in zip(*rows, strict=True))]
 
@@ -71,11 +73,12 @@ def scan(
     steps, *others = {x.shape[axis] for x, axis in zip(scanned, axes, strict=True)}
     require(steps and not others, "the inputs that it scans must have one length, above zero")
     graph.unroll(steps)
+    check_node_count(steps * body.node_count)
     rows = []
     for step in range(steps):
         sides = zip(scanned, axes, backward, strict=True)
         parts = [graph.take(x, steps - 1 - step if back else step, axis) for x, axis, back in sides]
-        results = _tensors(body(*carried, *parts))
+        results = _tensors(body.run(*carried, *parts))
         carried = results[: len(carried)]
         rows.append(results[len(carried) :])
     zeros = [0] * len(rows[0])

@@ -145,6 +145,7 @@ def qlinear_binary(graph: OnnxBuilder, *inputs: Value, kind: str) -> Value:
 @converts("com.microsoft.QLinearSigmoid", function=elementwise.unary, kind="sigmoid")
 @converts("com.microsoft.QLinearLeakyRelu", function=elementwise.leaky_relu)
 @converts("com.microsoft.QLinearSoftmax", function=reduction.softmax, axis=-1)
+@converts("com.microsoft.QLinearAveragePool", function=windows.average_pool)
 @converts("com.microsoft.QLinearGlobalAveragePool", function=windows.global_pool, kind="mean")
 def qlinear_unary(
     graph: OnnxBuilder, *inputs: Value, function: Callable[..., Value], channels_last: int = 0, **attributes: Any
@@ -153,11 +154,6 @@ def qlinear_unary(
     real = _real(graph, x, x_scale, x_zero)
     y = function(graph, graph.move_axis(real, -1, 1) if channels_last else real, **attributes)
     return _stored(graph, graph.move_axis(y, 1, -1) if channels_last else y, scale, zero, x)
-
-
-@converts("com.microsoft.QLinearAveragePool")
-def qlinear_average_pool(graph: OnnxBuilder, *inputs: Value, kernel_shape: list[int], **window: Any) -> Value:
-    return qlinear_unary(graph, *inputs, function=windows.pool, kind="average", kernel_shape=kernel_shape, **window)
 
 
 @converts("com.microsoft.QLinearConcat")

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgekit.frontends import recipes
 from edgekit.frontends.onnx.builder import OnnxBuilder, in_float32
-from edgekit.frontends.onnx.operators.windows import halves
+from edgekit.frontends.onnx.operators.windows import halves, window_of
 from edgekit.frontends.onnx.table import converts
 from edgekit.ir import Value
 from edgekit.ir.operators.base import require
@@ -59,8 +59,8 @@ def resize(
     keep_aspect_ratio_policy: str = "stretch",
     opset: int,
 ) -> Value:
-    if opset < 11:
-        return upsample(graph, x, scales or [], mode=mode)
+    if opset < 11:  # the second input is the scales
+        return upsample(graph, x, roi or [], mode=mode)
     moved = [graph.axis(x, axis) for axis in axes or range(x.rank)]
     require(len(sizes or scales or ()) == len(moved), f"it needs a scale or a size for each of {len(moved)} axes")
     factors = None
@@ -111,6 +111,7 @@ def deformable_conv(
     bias: Value | None = None,
     mask: Value | None = None,
     *,
+    kernel_shape: Sequence[int] = (),
     group: int = 1,
     offset_group: int = 1,
     pads: Sequence[int] = (),
@@ -118,7 +119,7 @@ def deformable_conv(
     dilations: Sequence[int] = (),
 ) -> Value:
     """Samples the input under every tap, which leaves a matrix product."""
-    axes, window, extents = x.rank - 2, weights.shape[2:], offsets.shape[2:]
+    axes, window, extents = x.rank - 2, window_of(weights, kernel_shape), offsets.shape[2:]
     batch, count, taps, area = x.shape[0], x.shape[0] * offset_group, math.prod(window), math.prod(extents)
     offsets = graph.reshape(offsets, (count, taps, axes, area))
     geometry = zip(strides or [1] * axes, dilations or [1] * axes, halves(pads or [0] * 2 * axes)[0], strict=True)

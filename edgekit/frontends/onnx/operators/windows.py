@@ -19,6 +19,12 @@ def halves(pads: Sizes) -> recipes.Pads:
     return pads[: len(pads) // 2], pads[len(pads) // 2 :]
 
 
+def window_of(weights: Value, kernel_shape: Sizes) -> Sizes:
+    fits = not kernel_shape or tuple(kernel_shape) == weights.shape[2:]
+    require(fits, f"its kernel shape {list(kernel_shape)} contradicts its weights of {weights}")
+    return weights.shape[2:]
+
+
 def _geometry(
     x: Value, window: Sizes, *, auto_pad: str = "NOTSET", pads: Sizes = (), strides: Sizes = (), dilations: Sizes = ()
 ) -> dict[str, Any]:
@@ -32,9 +38,18 @@ def _geometry(
 
 @converts("Conv")
 def conv(
-    graph: OnnxBuilder, x: Value, weights: Value, bias: Value | None = None, *, group: int = 1, **window: Any
+    graph: OnnxBuilder,
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    *,
+    group: int = 1,
+    kernel_shape: Sizes = (),
+    **window: Any,
 ) -> Value:
-    return recipes.conv(graph, x, weights, bias, groups=group, **_geometry(x, weights.shape[2:], **window))
+    return recipes.conv(
+        graph, x, weights, bias, groups=group, **_geometry(x, window_of(weights, kernel_shape), **window)
+    )
 
 
 @converts("ConvTranspose")
@@ -45,6 +60,7 @@ def conv_transpose(
     bias: Value | None = None,
     *,
     group: int = 1,
+    kernel_shape: Sizes = (),
     auto_pad: str = "NOTSET",
     pads: Sizes = (),
     strides: Sizes = (),
@@ -52,15 +68,15 @@ def conv_transpose(
     output_padding: Sizes = (),
     output_shape: Sizes = (),
 ) -> Value:
-    axes = x.rank - 2
+    axes, window = x.rank - 2, window_of(weights, kernel_shape)
     strides, dilations, extra = strides or [1] * axes, dilations or [1] * axes, output_padding or [0] * axes
     before, after = halves(pads if pads and auto_pad != "VALID" else [0] * 2 * axes)
     if output_shape or auto_pad.startswith("SAME"):
         wanted = output_shape[-axes:] or [size * stride for size, stride in zip(x.shape[2:], strides, strict=True)]
-        rows = zip(x.shape[2:], strides, weights.shape[2:], dilations, extra, wanted, strict=True)
+        rows = zip(x.shape[2:], strides, window, dilations, extra, wanted, strict=True)
         totals = [
-            (size - 1) * stride + (window - 1) * dilation + 1 + more - extent
-            for size, stride, window, dilation, more, extent in rows
+            (size - 1) * stride + (taps - 1) * dilation + 1 + more - extent
+            for size, stride, taps, dilation, more, extent in rows
         ]
         if not output_shape:  # as ONNX Runtime and ONNX's shape inference: SAME never extends the result
             totals = [max(total, 0) for total in totals]
