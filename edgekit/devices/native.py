@@ -77,11 +77,14 @@ class NativeDevice(RunnerDevice):
 
     @contextmanager
     def _placed(self, file: modelfile.Encoded, keep: bool, replace: bool) -> Iterator[str]:
-        """A file in memory, with no name: nothing to go stale, to fill a disk or to be left behind."""
-        with os.fdopen(os.memfd_create("plan.ekm"), "wb") as stream:
-            stream.writelines(file.pieces())
-            stream.flush()
-            yield f"/proc/{os.getpid()}/fd/{stream.fileno()}"
+        """A file with no name, so that nothing can go stale or be left behind."""
+        try:
+            with tempfile.TemporaryFile() as stream:
+                stream.writelines(file.pieces())
+                stream.flush()
+                yield f"/proc/{os.getpid()}/fd/{stream.fileno()}"
+        except OSError as error:
+            raise DeviceError(f"cannot write the plan to {tempfile.gettempdir()}: {error.strerror}") from None
 
     def _binary_folder(self, wanted: Sequence[Path]) -> str:
         with suppress(OSError):

@@ -56,7 +56,7 @@ class Storage:
     def place_model(self, file: modelfile.Encoded, replace: bool) -> str:
         """The header ties a file to its name, and the runner checks the rest against the header."""
         path, header = f"{ROOT}/models/{file.content_hash}.ekm", file.header
-        script = f"touch -c {path}; head -c {len(header)} {path} || true"
+        script = f"touch -c {path}; dd if={path} bs={len(header)} count=1 || true"
         if replace or header not in self._shell.run(script, "looking for the model"):
             self.push(file.pieces(), file.size_bytes, path)
             self._tidy(path)
