@@ -1,6 +1,7 @@
 """The tuner on a real device whose clock, and whose faults, are scripted."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -31,6 +32,7 @@ class Scripted(Device):
         session = self.device.load(plan)
         each_s = self.seconds.get(tile, 1)
         whole_s = each_s * (self.whole if tile in self.seconds else 1)
+        session.run = partial(type(session).time, session)
         session.time = lambda start=0, stop=None, repeats=1: repeats * (whole_s if stop is None else each_s)
         return session
 

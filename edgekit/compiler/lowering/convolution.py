@@ -63,7 +63,7 @@ def _schedule(context: Context, conv: Convolution, transformable: bool = True) -
 
 def _convolve(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
     families: dict[str, Callable[[Context, Schedule, Convolution, Outlet], None]]
-    families = {"depthwise": depthwise, "winograd2": winograd, "winograd4": winograd}
+    families = {"sliding": depthwise, "winograd2": winograd, "winograd4": winograd}
     families.get(schedule.variant, _direct)(context, schedule, conv, outlet)
     context.draft.operations += conv.product.operations
 
@@ -134,7 +134,7 @@ def conv_transpose(context: Context, group: Group, operator: op.ConvTranspose, x
     schedule = _schedule(context, _phase(whole, (0,) * len(strides)), transformable=False)
     outlet = _outlet(context, group, whole, None if scales is None else np.tile(scales, operator.groups))
     tiling = whole.window == strides and set(whole.dilations) == {1} and not any((*whole.before, *operator.pads_after))
-    if tiling and schedule.variant != "depthwise":
+    if tiling and schedule.variant != "sliding":
         _upsample(context, schedule, whole, outlet)
         return
     for phases in itertools.product(*(range(min(pair)) for pair in zip(strides, extents, strict=True))):

@@ -32,7 +32,7 @@ def depthwise_schedules(target: Target, conv: Convolution) -> list[Schedule]:
         return round_up(columns, pixels) * (taps + loads) * idle * (1 + 0.1 * rank)
 
     return [
-        Schedule("depthwise", (pixels,))
+        Schedule("sliding", (pixels,))
         for _, pixels in sorted(enumerate(target.depthwise_tiles), key=lambda item: cost(*item))
     ]
 
