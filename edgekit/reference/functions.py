@@ -60,5 +60,5 @@ def divide(a: Array, b: Array) -> Any:
 
 def power(a: Array, b: Array) -> Any:
     if a.dtype.kind == "f":
-        return np.power(a, b)
+        return np.float_power(a, b)  # np.power takes a square root for 0.5, which differs at -inf
     return np.where((b < 0) & (np.abs(a) != 1), 0, np.power(a, np.where(b < 0, b & 1, b)))

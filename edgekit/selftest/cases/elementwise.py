@@ -95,8 +95,10 @@ def quantize_ties(sample: Sample, rounding: str, dtype: str) -> Value:
 
 @case("int8", "int32", more=INTEGER_TYPES[:6])
 def dequantize_by_channel(sample: Sample, dtype: str) -> Value:
+    """No format gives 32-bit steps a zero point."""
     channels = sample.edge(4)
-    steps, zero_point = sample.tensor(2, channels, 5, dtype=dtype), sample.tensor(channels, 1, dtype=dtype)
+    steps = sample.tensor(2, channels, 5, dtype=dtype)
+    zero_point = sample.given(sample.data((channels, 1), dtype) * (steps.dtype.itemsize < 4))
     return sample.apply(op.Dequantize(), steps, sample.tensor(channels, 1), zero_point)
 
 

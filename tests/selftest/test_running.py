@@ -1,0 +1,61 @@
+"""The selftest passes sound kernels and is seen to fail for each kind of planted fault."""
+
+from dataclasses import replace
+
+import pytest
+
+from edgekit import selftest
+from edgekit.compiler import compile_together
+from edgekit.errors import DeviceError
+from edgekit.selftest import running
+
+GATHERS = "movement.gather.*@portable/fp32"
+
+
+def plant(monkeypatch, change):
+    """Changes the text of the kernels whose `output` is a buffer of floats."""
+
+    def compile_faulty(jobs, description):
+        plans = compile_together(jobs, description)
+        (program,) = plans[0].programs
+        kernels = [(name, change(text) if "float *restrict output" in text else text) for name, text in program.kernels]
+        return [replace(plan, programs=(replace(program, kernels=tuple(kernels)),)) for plan in plans]
+
+    monkeypatch.setattr(running, "compile_together", compile_faulty)
+
+
+def at_the_end(statement):
+    return lambda text: f"{text.rstrip().removesuffix('}')} {statement} }}\n"
+
+
+def test_sound_kernels_pass_and_progress_is_reported(local_device):
+    progress = []
+    result = selftest.run(local_device, 3, only=GATHERS, on_progress=lambda *done: progress.append(done))
+    assert (result.passed, result.trials, result.kernels, progress) == (True, 2, 2, [(0, 2), (2, 2)])
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (at_the_end("output[0] = 1e-3f;"), "1 of its"),
+        (lambda text: f"{text[: text.index('{', text.index('__kernel'))]} {{}}\n", "unwritten"),
+        (at_the_end("output[ELEMENTS] = 0;"), "outside its output"),
+        (at_the_end("no such statement"), "cannot build"),
+    ],
+    ids=["wrong", "unwritten", "stray", "unbuildable"],
+)
+def test_a_fault_fails_its_own_trial_only(local_device, monkeypatch, change, complaint):
+    faulty = running.choose_trials(local_device.description, 3, GATHERS)[0]
+    plant(monkeypatch, lambda text: change(text).replace("ELEMENTS", str(faulty.graph.outputs[0].value.size)))
+    (failure,) = selftest.run(local_device, 3, only=GATHERS).failures
+    assert complaint in failure.problem
+    assert failure.command("local") == f"edgekit selftest --device local --seed 3 --only {faulty.name}"
+
+
+def test_a_device_that_is_gone_is_an_error_and_no_result(local_device, monkeypatch):
+    def load(plan):
+        raise DeviceError("it was unplugged")
+
+    monkeypatch.setattr(local_device, "load", load)
+    with pytest.raises(DeviceError, match="unplugged"):
+        selftest.run(local_device, only=GATHERS)
