@@ -1,6 +1,5 @@
 {# Elementwise functions of floats. Those that networks spend time in are plain arithmetic here, so that they cost
    the same few instructions and give the same results on every driver. #}
-{% set n = width if width > 1 else "" %}
 {% macro polynomial(x, coefficients) -%}
 {% if coefficients | length == 1 %}(T)({{ coefficients[0] }}f)
 {%- else %}MULTIPLY_ADD({{ polynomial(x, coefficients[1:]) }}, {{ x }}, (T)({{ coefficients[0] }}f))
@@ -26,8 +25,12 @@ INLINE T FUNCTION(minimum)(T a, T b) { return a > b || b != b ? b : a; }
 INLINE T FUNCTION(clip)(T x, T low, T high) { return FUNCTION(at_most)(FUNCTION(at_least)(x, low), high); }
 INLINE T FUNCTION(bound)(T x, T low, T high) { return x == x ? FUNCTION(clip)(x, low, high) : (T)(0.0f); }
 
-{% for builtin in "log sqrt floor ceil sin cos tan asin acos atan sinh cosh asinh acosh atanh".split() %}
+{% for builtin in "log sqrt floor ceil asin acos atan sinh cosh asinh acosh atanh".split() %}
 INLINE T FUNCTION({{ builtin }})(T x) { return {{ builtin }}(x); }
+{% endfor %}
+/* Lane by lane: PoCL's vector forms are wrong in every lane when one holds a huge argument. */
+{% for builtin in ["sin", "cos", "tan"] %}
+INLINE T FUNCTION({{ builtin }})(T x) { return (T)({% for lane in range(width) %}{{ builtin }}(x{{ ".s%d" % lane if width > 1 }}){{ "" if loop.last else ", " }}{% endfor %}); }
 {% endfor %}
 INLINE T FUNCTION(atan2)(T a, T b) { return atan2(a, b); }
 INLINE T FUNCTION(power)(T a, T b) { return pow(a, b); }
