@@ -210,7 +210,8 @@ def false_alarms(subject: Subject, seeds: int) -> Counter[str]:
     model, counts = subject.shipping(subject.compile()), Counter[str]()
     worst_output = worst_layer = 0.0
     for seed in range(seeds):
-        report = verify(model, [subject.device], layers=True, seed=seed)
+        sets = list(generate_inputs(subject.graph, seed))  # each seed takes its turn with one kind of input
+        report = verify(model, [subject.device], inputs=[sets[seed % len(sets)]], layers=True, seed=seed)
         counts.update(runs=1, alarms=not report.passed)
         if not report.passed:
             print(report, flush=True)

@@ -25,9 +25,9 @@ from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
 from edgekit.verification.generation import generate_inputs, route
 from edgekit.verification.rounding import HALF_LARGEST, HALF_SMALLEST, TINY
-from edgekit.verification.tolerance import HALF, distance
+from edgekit.verification.tolerance import HALF
 
-BUDGET = HALF.share / 5  # other inputs, and devices that round toward zero, need the rest of the tolerance
+BUDGET = 0.25  # of the tolerance: other inputs, and devices that round toward zero, need the rest
 HEADROOM = 4.0
 SAMPLES = 4  # ranges are measured on every input set, errors on so many
 FIRST_GROUPS = 8
@@ -144,7 +144,7 @@ class Calibrator:
         reasons: dict[Value, str] = {}
         for index, (error, group) in enumerate(groups):
             company = "it" if len(group) == 1 else f"its group of {len(group)}"
-            reasons |= dict.fromkeys(group, f"in half, {company} moves a result by {error:.2%} of its largest value")
+            reasons |= dict.fromkeys(group, f"in half, {company} takes {error:.0%} of the tolerance")
             expected = math.hypot(*(error for error, _ in groups[index + 1 :]))
             if (
                 expected <= 1.5 * BUDGET
@@ -173,7 +173,7 @@ class Calibrator:
         return [(-error, group) for _, error, _, group in heap]
 
     def _error(self, exact: Mapping[Value, Array], halves: Collection[Value]) -> float:
-        """With these values in half, the largest error of a watched one as a share of its scale.
+        """With these values in half, the most of its tolerance that a watched one uses.
 
         Decisions keep their exact results: a near tie goes either way in any precision.
         """
@@ -187,12 +187,9 @@ class Calibrator:
             for value, result in zip(node.outputs, results, strict=True):
                 if value in rounded or touched:
                     changed[value] = _through_half(result) if value in rounded else result
-        errors = [0.0]
-        for value in filter(changed.__contains__, self._watched):
-            allowed = np.fmax(HALF.allowed(self.graph, value, exact[value]), np.finfo(np.float32).tiny)
-            with np.errstate(all="ignore"):
-                errors.append(float(np.nanmax(distance(changed[value], exact[value]) / allowed, initial=0)))
-        return min(HALF.share * max(errors), 1e6)
+        watched = filter(changed.__contains__, self._watched)
+        usages = [HALF.usage(self.graph, value, changed[value], exact[value]).max(initial=0) for value in watched]
+        return min(float(max(usages, default=0)), 1e6)
 
 
 def _watched(graph: Graph) -> set[Value]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from edgekit.deployment import Predictor
+from edgekit.deployment import Loaded
 from edgekit.devices.interface import Contents
 from edgekit.ir import Array
 from edgekit.reference.interpreter import port_output
@@ -18,9 +18,8 @@ STEPPED_SETS = 3  # how many input sets are stepped through unasked, besides any
 
 
 class Examination:
-    def __init__(self, predictor: Predictor, reference: Reference, plain: Plain | None, layers: bool) -> None:
-        self.predictor = predictor
-        self.loaded = predictor.loaded
+    def __init__(self, loaded: Loaded, reference: Reference, plain: Plain | None, layers: bool) -> None:
+        self.loaded = loaded
         self.reference = reference
         self.tolerance = plain or default_tolerance(reference.graph, self.loaded.plan.precision)
         self.fault: Fault | None = None

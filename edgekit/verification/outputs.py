@@ -9,7 +9,7 @@ from edgekit.ir import Array, Graph, Port
 from edgekit.ir.values import format_shape
 from edgekit.numerics import compare
 from edgekit.verification.report import Agreement, OutputResult
-from edgekit.verification.tolerance import Plain, Scaled, beyond, distance, relative_error
+from edgekit.verification.tolerance import Plain, Scaled, relative_error
 
 
 def compare_output(graph: Graph, port: Port, actual: Array, expected: Array, tolerance: Scaled | Plain) -> OutputResult:
@@ -20,15 +20,17 @@ def compare_output(graph: Graph, port: Port, actual: Array, expected: Array, tol
         comparison = compare(actual, expected, tolerance.rtol, tolerance.atol, equal_nan=True)
         passed = not comparison.mismatches
     else:
-        allowed = np.nan_to_num(
-            np.broadcast_to(tolerance.allowed(graph, port.value, expected), expected.shape), posinf=0
-        )
-        wrong = beyond(distance(actual, expected), allowed)
+        allowed = tolerance.allowed(graph, port.value, expected)
+        wrong = tolerance.usage(graph, port.value, actual, expected) > 1
         passed = not wrong.any()
         atol = allowed.max(initial=0) if passed else allowed[wrong].min()
         comparison = compare(actual, expected, 0, float(atol), equal_nan=True)
-    error = relative_error(actual, expected)
-    return OutputResult(port.name, passed, error, comparison, actual, expected, agreement=_agreement(actual, expected))
+    note = f"{comparison.mismatches} elements at edges are further off" if passed and comparison.mismatches else ""
+    carried = any(state.following is port.value for state in graph.states)
+    agreement = None if carried else _agreement(actual, expected)
+    return OutputResult(
+        port.name, passed, relative_error(actual, expected), comparison, actual, expected, note, agreement
+    )
 
 
 def is_excusable(port: Port, output: OutputResult) -> bool:

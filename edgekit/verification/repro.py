@@ -2,17 +2,16 @@
 
 import json
 import shlex
-import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from edgekit.conversion import Model
-from edgekit.deployment import deploy
-from edgekit.errors import UsageError
+from edgekit.deployment import Loaded, plan_for
+from edgekit.errors import DeviceError, UsageError
 from edgekit.files import atomic_file
+from edgekit.inputs import write_npz
 from edgekit.ir import Array, Graph, Node, Port, Value
 from edgekit.modelfile import Entry, ModelFile, StoredPlan
 from edgekit.plan import Plan
@@ -49,7 +48,7 @@ def write_repro(folder: Path, examination: Examination, result: Result) -> None:
     if failure.model:
         failure.model.save(folder / "model.ekm")
     for name, arrays in (("inputs", failure.inputs), ("expected", failure.expected), ("actual", failure.actual)):
-        write_npz(folder / f"{name}.npz", arrays)
+        write_npz(folder / f"{name}.npz", arrays.items())
     texts = {
         "kernels.cl": _kernel_source(failure.plan, failure.fault),
         "device.json": json.dumps(asdict(examination.loaded.device.description), indent=1),
@@ -59,14 +58,6 @@ def write_repro(folder: Path, examination: Examination, result: Result) -> None:
     for name, text in texts.items():
         with atomic_file(folder / name) as stream:
             stream.write(f"{text}\n".encode())
-
-
-def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
-    """numpy.savez takes names as keywords, and so refuses a tensor named `file`."""
-    with atomic_file(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
 
 
 def _smallest(examination: Examination, result: Result) -> Failure:
@@ -118,10 +109,13 @@ def _replay(examination: Examination, walk: Walk, nodes: Sequence[Node], fault: 
     entry = Entry("main", graph, float_values=frozenset(i for i, value in enumerate(graph.values) if value in kept))
     model = Model(ModelFile((entry,)))
     reference = Reference(model, entry)
-    with deploy(model, loaded.device, precision=loaded.plan.precision, target=loaded.plan.target) as predictor:
-        trial = Examination(predictor, reference, None, layers=True)
+    plan = plan_for(entry, loaded.device.description, loaded.plan.precision, loaded.plan.target)
+    with suppress(DeviceError), Loaded(entry, plan, loaded.device) as part:
+        trial = Examination(part, reference, None, layers=True)
         trial.check(reference.case({port.name: known[port.value].astype(port.dtype) for port in inputs}))
-        return _failure(trial, model, trial.fault) if trial.fault and trial.fault.kind == fault.kind else None
+        if trial.fault and trial.fault.kind == fault.kind:
+            return _failure(trial, model, trial.fault)
+    return None
 
 
 def _failure(examination: Examination, model: Model | None, fault: Fault) -> Failure:

@@ -76,7 +76,9 @@ def describe_output(output: OutputResult) -> str:
     if math.isinf(output.relative_error):
         parts = ["NaN or infinity where the reference has another value"]
     else:
-        parts = [f"largest error {output.max_abs_error:.2g} ({number(output.relative_error)} of its largest value)"]
+        share = f"{number(output.relative_error)} of its largest value"
+        allowed = "" if output.comparison.rtol or output.note else f", {output.comparison.atol:.2g} allowed"
+        parts = [f"largest error {output.max_abs_error:.2g} ({share}){allowed}"]
     if agreement := output.agreement:
         parts.append(f"top-1 {agreement.top1}/{agreement.count}, top-5 {agreement.top5}/{agreement.count}")
     return "; ".join(filter(None, [*parts, output.note]))

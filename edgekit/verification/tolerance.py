@@ -11,6 +11,7 @@ from edgekit.numerics.arguments import require
 from edgekit.plan import Precision
 from edgekit.verification.analysis import probabilities
 
+LIKELY = 0.5
 MASKED = -1e8
 """Attention masks stand in for minus infinity with -1e9 or less. Such a number says nothing of a tensor's scale."""
 
@@ -25,15 +26,27 @@ class Scaled:
 
     share: float
     probability_floor: float
+    edge_share: float = 0.0
+    """Of the probabilities above LIKELY, so many may be off by more. They are the edges of a segmentation's regions."""
 
-    def allowed(self, graph: Graph, value: Value, expected: Array) -> Array | float:
+    def allowed(self, graph: Graph, value: Value, expected: Array) -> Array:
         if expected.dtype.kind != "f":
-            return 0.0
+            return np.zeros(expected.shape)
         scale: Array | float = largest(expected)
-        chosen = probabilities(graph, value)
-        if chosen.shape == expected.shape and chosen.any():
+        if (chosen := _probabilities(graph, value, expected)).any():
             scale = np.where(chosen, max(largest(expected[chosen]), self.probability_floor), scale)
-        return self.share * np.maximum(scale, np.abs(expected, dtype=np.float32))
+        return np.asarray(self.share * np.fmax(scale, np.nan_to_num(np.abs(expected, dtype=np.float32), posinf=0)))
+
+    @np.errstate(all="ignore")
+    def usage(self, graph: Graph, value: Value, actual: Array, expected: Array) -> Array:
+        """Each element's error as a share of what it is allowed. Above 1 it fails."""
+        error = distance(actual, expected)
+        usage = np.where(error == 0, 0, error / self.allowed(graph, value, expected))
+        if self.edge_share and (chosen := _probabilities(graph, value, expected)).any():
+            edges = int(self.edge_share * np.count_nonzero(expected[chosen] > LIKELY))
+            limit = np.partition(usage[chosen], -edges - 1)[-edges - 1]
+            return np.where(chosen & np.isfinite(usage), np.minimum(usage, limit), usage)
+        return usage
 
     def __str__(self) -> str:
         return f"{self.share:g} of each output's largest value"
@@ -56,12 +69,18 @@ class Plain:
 
 
 FLOAT = Scaled(1e-4, probability_floor=1e-2)
-HALF = Scaled(5e-2, probability_floor=1.0)
+HALF = Scaled(5e-2, probability_floor=2.0, edge_share=0.01)
+"""A sigmoid's slope is at most 1/4, so 0.1 in a probability is the same 5% in logits that reach 8."""
 
 
 def default_tolerance(graph: Graph, precision: Precision = "fp32") -> Scaled:
     computes_in_half = any(value.dtype == FLOAT16 for node in graph.nodes for value in node.outputs)
     return HALF if precision != "fp32" or computes_in_half else FLOAT
+
+
+def _probabilities(graph: Graph, value: Value, expected: Array) -> Array:
+    """None in an output that was cut to its count."""
+    return probabilities(graph, value) if value.shape == expected.shape else np.asarray(False)
 
 
 def largest(array: Array) -> float:
@@ -95,9 +114,7 @@ def beyond(error: Array, allowed: Array | float) -> Array:
 
 
 def agrees(tolerance: Scaled, graph: Graph, value: Value, actual: Array, expected: Array) -> bool:
-    if actual.shape != expected.shape:
-        return False
-    return not beyond(distance(actual, expected), tolerance.allowed(graph, value, expected)).any()
+    return actual.shape == expected.shape and tolerance.usage(graph, value, actual, expected).max(initial=0) <= 1
 
 
 def relative_error(actual: Array, expected: Array) -> float:

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -120,6 +120,7 @@ class Bench:
         self._device = device
         self._request = request
         self._owned = owned
+        self._predictors: dict[str, Predictor] = {}
         self._measurements: dict[str, Mapping[str, Any]] = {}
 
     def check(self, reference: Reference, case: Case) -> None:
@@ -130,14 +131,13 @@ class Bench:
             predictor = deploy(
                 request.model, self._device, precision=request.precision, target=request.target, entry=entry
             )
-            self.examinations[entry] = Examination(
-                self._owned.enter_context(predictor), reference, request.plain, request.layers
-            )
+            self._predictors[entry] = self._owned.enter_context(predictor)
+            self.examinations[entry] = Examination(predictor.loaded, reference, request.plain, request.layers)
         self.examinations[entry].check(case)
 
     def measure(self) -> None:
         if measure := self._request.measure:
-            self._measurements = {name: measure(each.predictor) for name, each in self.examinations.items()}
+            self._measurements = {name: measure(predictor) for name, predictor in self._predictors.items()}
 
     def result(self, reference: Reference) -> Result:
         request, entry = self._request, reference.entry.name
@@ -172,7 +172,6 @@ def _with_repros(results: list[Result], benches: Sequence[Bench], folder: Path) 
     for number, index in enumerate(failed, 1):
         result = results[index]
         place = folder / f"{number}-{re.sub(r'[^A-Za-z0-9_.-]', '_', result.device)}" if len(failed) > 1 else folder
-        with suppress(DeviceError):
-            write_repro(place, examinations[result.device, result.entry], result)
-            results[index] = replace(result, repro=place)
+        write_repro(place, examinations[result.device, result.entry], result)
+        results[index] = replace(result, repro=place)
     return results

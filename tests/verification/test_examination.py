@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from edgekit.conversion import convert
 from edgekit.verification import verify
 from tests.verification.networks import chain, network, normal
 
@@ -97,8 +98,6 @@ def test_random_numbers_are_judged_by_value_against_the_interpreter(tmp_path, lo
 
 
 def test_a_quantised_model_is_judged_layer_by_layer(fetch_model, local_device):
-    from edgekit.conversion import convert
-
     result = verdict(convert(fetch_model("kws_ref_model.tflite")), local_device)
     assert (result.passed, result.reference) == (True, "litert")
     assert len(result.layers) > 8

@@ -6,7 +6,7 @@ import pytest
 
 from edgekit.compiler.options import CompileOptions
 from edgekit.conversion import convert
-from edgekit.deployment import plan_for
+from edgekit.deployment import Loaded, plan_for
 from edgekit.verification import verify
 from scripts import mutate
 from tests.verification.networks import normal, with_plan, write
@@ -35,9 +35,9 @@ def test_a_planted_fault_is_found_in_its_layer_unasked(residual, local_device, p
 
 @pytest.fixture
 def tamper(local_device, monkeypatch):
-    """Makes the device change a layer's output after the layer ran by itself, or after every run that has it."""
+    """Makes the device change a layer's output after the layer ran by itself."""
 
-    def install(layer, change, always=False):
+    def install(layer, change):
         load = local_device.load
 
         def loading(plan, keep=False):
@@ -46,7 +46,7 @@ def tamper(local_device, monkeypatch):
 
             def running(start=0, stop=None):
                 run(start, stop)
-                if stop == layer.stop and (always or start == layer.start):
+                if (start, stop) == (layer.start, layer.stop):
                     held = session.read(placement.memory)
                     change(placement.view(held, padded=True))
                     session.write(placement.memory, held)
@@ -54,7 +54,7 @@ def tamper(local_device, monkeypatch):
             session.run = running
             return session
 
-        monkeypatch.setattr(local_device, "load", loading)
+        monkeypatch.setattr(type(local_device), "load", staticmethod(loading))
 
     return install
 
@@ -79,8 +79,6 @@ def test_a_layer_that_differs_from_run_to_run_is_varying(residual, local_device,
 
 
 def test_sound_steps_do_not_excuse_a_wrong_prediction(residual, local_device, monkeypatch):
-    from edgekit.deployment import Loaded
-
     predict = Loaded.predict
     monkeypatch.setattr(Loaded, "predict", lambda *given: {"logits": predict(*given)["logits"] * np.float32(1.01)})
     (result,) = verify(residual, [local_device]).results
