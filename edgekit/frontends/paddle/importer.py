@@ -10,10 +10,10 @@ from edgekit import reference
 from edgekit.errors import UnsupportedModelError, UsageError
 from edgekit.frontends.paddle import operators  # noqa: F401  (fills the table)
 from edgekit.frontends.paddle.program import Block, Operation, Program
-from edgekit.frontends.paddle.table import CONVERTERS, Values, call
+from edgekit.frontends.paddle.table import CONVERTERS, Counted, Result, Values, call
 from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.request import ImportRequest
-from edgekit.ir import Array, Builder, Graph, Port, Value, limits
+from edgekit.ir import Array, Builder, Graph, Port, Trim, Value, limits
 from edgekit.ir.operators.base import require
 
 CONTROL_FLOW = ("if", "while", "select_input")
@@ -44,14 +44,16 @@ def import_program(program: Program, weights: Mapping[str, Array], request: Impo
     wide = {each for each, declared in program.types.items() if declared.element in FLOAT64}
     if not wide.isdisjoint([*program.inputs, *computed]):
         graph.notices.append("float64 tensors are computed in float32")
-    ports = [
-        Port(port, importer.value(tensor), np.dtype(np.float64) if tensor in wide else None)
-        for port, tensor in outputs.items()
-    ]
+    ports = []
+    for port, tensor in outputs.items():
+        value = importer.value(tensor)
+        ports.append(Port(port, value, np.dtype(np.float64) if tensor in wide else None, importer.trims.get(value)))
     # The runtime can show only the last contents of a tensor that is written twice, and none from inside a block.
     writes = Counter(tensor for each in program.operations for tensor in each.writes())
     shown = {tensor for each in operations for names in each.results for tensor in names if writes[tensor] == 1}
-    return graph.finish(ports, {each: value for each, value in computed.items() if each in shown})
+    return graph.finish(
+        ports, {each: value for each, value in computed.items() if each in shown and value not in importer.trims}
+    )
 
 
 def _cut(program: Program, name: str) -> str:
@@ -77,6 +79,7 @@ class _Importer:
     def __init__(self, program: Program) -> None:
         self.graph = Builder(reference.evaluate)
         self.values: dict[str, Value] = {}
+        self.trims: dict[Value, Trim] = {}
         self._types = program.types
         self._steps = 0
 
@@ -89,12 +92,14 @@ class _Importer:
         with self.graph.source(operation.name):
             results = self._results(operation)
         for names, result in zip(operation.results, results, strict=False):
+            if isinstance(result, Counted):
+                self.trims[result.rows], result = Trim(0, result.count), result.rows
             values = result if isinstance(result, list) else [result]
             if names and values:
                 require(len(names) == len(values), f"it gives {len(values)} tensors, not {len(names)}")
                 self.values |= {name: self._as_declared(name, value) for name, value in zip(names, values, strict=True)}
 
-    def _results(self, operation: Operation) -> Sequence[Value | Values]:
+    def _results(self, operation: Operation) -> Sequence[Result]:
         if operation.kind == "select_input":  # only the branch that was taken has written its tensor
             choices, position = operation.operands.get("x", ()), self._decision(operation.operands.get("mask", ()))
             require(0 <= position < len(choices), "its mask chooses none of its inputs")
@@ -104,7 +109,11 @@ class _Importer:
             return self._branch(operation) if operation.kind == "if" else self._loop(operation)
         converter = CONVERTERS[operation.kind]
         operands = {key: list(map(self.value, names)) for key, names in operation.operands.items() if names}
-        return call(converter, self.graph, operands, operation.attributes)
+        results = call(converter, self.graph, operands, operation.attributes)
+        # Exports end with a scale by 1, which passes its operand on.
+        if any(each in self.trims and results != (each,) for values in operands.values() for each in values):
+            raise UnsupportedModelError("the size of its input depends on the data")
+        return results
 
     def _branch(self, operation: Operation) -> Values:
         taken = operation.blocks[0 if self._decision(operation.operands.get(0, ())) else 1 :]

@@ -100,6 +100,7 @@ OPERATORS: dict[str, tuple[str, dict[str, str]]] = {
 RESULT_SLOTS = {
     "argsort": ("Out", "Indices"),
     "max_pool2d_with_index": ("Out", "Mask"),
+    "multiclass_nms3": ("Out", "Index", "NmsRoisNum"),
     "rnn": ("Out", "DropoutState", "State"),
     "topk": ("Out", "Indices"),
     "yolo_box": ("Boxes", "Scores"),

@@ -3,11 +3,12 @@
 A converter is `function(graph, *operands, **attributes)`, with Paddle 3's order and names. What is an operand in one
 version of Paddle is an attribute in another, so the parameter's annotation says how it arrives: `Value` and `Values`
 as tensors, `Number` as a tensor unless it is constant, and anything else as Python values, which must be constant.
-A converter returns one result or a tuple of them, and a result may be a list of tensors.
+A converter returns one result or a tuple of them, each a `Result`.
 """
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from types import NoneType
 from typing import Any, get_args
@@ -29,9 +30,20 @@ Number = Value | float
 NO_TYPE = (-1, "undefined", "Undefined(ALL_DTYPE)")
 
 
+@dataclass(frozen=True)
+class Counted:
+    """A result of which only the first `count` rows, an int32 scalar, mean anything."""
+
+    rows: Value
+    count: Value
+
+
+Result = Value | Values | Counted
+
+
 def call(
     converter: Converter, graph: Builder, operands: Mapping[int | str, Values], attributes: Mapping[str, Any]
-) -> tuple[Value | Values, ...]:
+) -> tuple[Result, ...]:
     parameters, positional = _parameters(converter), [each.name for each in converter.inputs]
     given = converter.wanted(attributes)
     for key, values in operands.items():

@@ -325,6 +325,17 @@ def detection():
     yield case("yolo_box", {"Boxes": 1, "Scores": 1}, X=normal(2, 16, 3, 4), **yolo, downsample_ratio=8)
     yolo |= {"clip_bbox": False, "scale_x_y": 1.05, "iou_aware": True, "iou_aware_factor": 0.4}
     yield case("yolo_box", {"Boxes": 1, "Scores": 1}, X=normal(2, 18, 3, 4), **yolo)
+    corners = 20 * positive(1, 60, 2)
+    found = {"BBoxes": np.concatenate([corners, corners + 15 * positive(1, 60, 2)], 2), "Scores": positive(1, 3, 60)}
+    for candidates, kept, background, threshold in [
+        (-1, -1, 0, 0.5),
+        (20, 9, -1, 0.5),
+        (30, 50, 1, 1.5),
+        (9, 5, -1, 9.0),
+    ]:
+        limits = {"nms_top_k": candidates, "keep_top_k": kept, "score_threshold": threshold, "nms_threshold": 0.2}
+        options = {"background_label": background, "normalized": background == 0}
+        yield case("multiclass_nms3", {"Out": 1, "Index": 1, "NmsRoisNum": 1}, **found, **limits, **options)
     for groups in (1, 2):
         yield case(
             "deformable_conv", Input=IMAGE, Offset=normal(2, 12 * groups, 4, 7), Mask=positive(2, 6 * groups, 4, 7),

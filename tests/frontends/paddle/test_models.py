@@ -7,6 +7,7 @@ from edgekit import reference
 from edgekit.conversion import convert
 from edgekit.deployment import deploy
 from edgekit.errors import UnsupportedModelError, UsageError
+from tests.frontends.paddle.cases import CASES
 from tests.frontends.paddle.networks import NETWORKS
 from tests.frontends.paddle.programs import (
     assert_same,
@@ -116,6 +117,16 @@ def test_branch_on_the_data_is_refused_by_name(tmp_path):
         convert(path)
 
 
+def test_detections_can_leave_the_model_and_nothing_can_compute_on_them(tmp_path):
+    def detect(boxes, scores):
+        return paddle._C_ops.multiclass_nms3(boxes, scores, None, 0.5, 9, 5, 0.3, True, 1.0, -1)[0]
+
+    inputs = [np.float32([[[0, 0, 2, 2], [0, 0, 2, 3], [5, 5, 6, 6]]]), np.float32([[[0.7, 0.9, 0.6]]])]
+    check_against_paddle(*write_function(lambda *given: paddle.scale(detect(*given), 1), inputs, tmp_path))
+    with pytest.raises(UnsupportedModelError, match=r"(?s)size of its input depends.*--output-tensor multiclass_nms3"):
+        convert(write_function(lambda *given: detect(*given).sum(), inputs, tmp_path)[0])
+
+
 def test_old_shape_arithmetic_keeps_its_vectors_of_one(tmp_path):
     path, _ = write_function(lambda x: paddle.shape(x)[1], [normal(2, 7)], tmp_path, legacy=True)
     program = paddle.base.proto.framework_pb2.ProgramDesc.FromString(path.read_bytes())
@@ -159,6 +170,7 @@ def test_two_unseeded_gaussians_are_independent(tmp_path):
 @pytest.mark.parametrize(
     "each",
     [
+        [each for each in CASES if each.operator == "multiclass_nms3"][1],
         case("sigmoid", X=30 * normal(1, 3, 11, 22)),
         case("allclose", Input=np.float32([1, 1, np.inf]), Other=np.float32([1 + 5e-6, np.inf, np.inf])),
         case("allclose", Input=np.float32([1, 1, 1]), Other=np.float32([1, 1.001, 1])),

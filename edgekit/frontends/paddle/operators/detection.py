@@ -1,9 +1,10 @@
-"""Operators of detectors, up to the point where the number of boxes depends on the data."""
+"""Operators of detectors."""
 
 import numpy as np
 
+from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
-from edgekit.frontends.paddle.table import Ints, converts
+from edgekit.frontends.paddle.table import Counted, Ints, converts
 from edgekit.ir import Builder, Value
 from edgekit.ir import operators as op
 from edgekit.ir.operators.base import require
@@ -73,6 +74,50 @@ def yolo_box(
     boxes, scores = graph.concat([low, high], 3), graph.multiply(graph.unary("sigmoid", classes), confidence)
     boxes, scores = (graph.select(dropped, 0, each) for each in (boxes, scores))
     return graph.reshape(boxes, (batch, -1, 4)), graph.reshape(scores, (batch, -1, class_num))
+
+
+@converts("multiclass_nms3")
+def multiclass_nms(
+    graph: Builder,
+    bboxes: Value,
+    scores: Value,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = 0,
+) -> tuple[Counted, Counted, Value]:
+    """Rows of class, score and box, by class and then best first; the position of each row's box; their number."""
+    batch, classes, count = scores.shape
+    if batch != 1 or nms_eta < 1:
+        raise UnsupportedModelError("it needs a batch of 1 and an nms_eta of 1")
+    graph.reserve(8 * classes)
+    candidates = graph.select(graph.constant(np.arange(classes)[:, None] == background_label), -np.inf, scores)
+    if 0 <= nms_top_k < count:
+        best, places = graph.apply_all(op.TopK(2, nms_top_k), candidates)
+        candidates = graph.apply(op.Scatter(2), graph.broadcast(graph.constant(-np.inf), scores.shape), places, best)
+    extended = bboxes if normalized else graph.add(bboxes, np.array([0, 0, 1, 1]))  # a box in pixels includes its edge
+    per_class = min(limit for limit in (count, nms_top_k, keep_top_k) if limit >= 0)
+    found, total = graph.apply_all(
+        op.NonMaxSuppression(per_class, nms_threshold, score_threshold), extended, candidates
+    )
+
+    capacity = found.shape[0]
+    if 0 <= keep_top_k < capacity:
+        graph.reserve(8 * capacity)
+        used = graph.less(np.arange(capacity), total)
+        ranked = graph.select(used, recipes.gather_nd(graph, scores, found), -np.inf)
+        _, kept = graph.apply_all(op.TopK(0, keep_top_k), ranked)
+        kept, _ = graph.apply_all(op.TopK(0, keep_top_k, largest=False), kept)  # back in order, the unused rows last
+        found, total = graph.gather(found, kept, 0), graph.minimum(total, keep_top_k)
+    _, labels, places = recipes.split(graph, found, [1, 1, 1], 1)
+    confidences = graph.reshape(recipes.gather_nd(graph, scores, found), labels.shape)
+    boxes = recipes.gather_nd(graph, graph.reshape(bboxes, (count, 4)), places)
+    rows = graph.concat([graph.cast(labels, scores.dtype), confidences, boxes], 1)
+    return Counted(rows, total), Counted(graph.cast(places, INT32), total), graph.reshape(total, (1,))
 
 
 @converts("deformable_conv")
