@@ -82,6 +82,14 @@ def embed_layer_normalization(
     return [recipes.layer_norm(graph, total, [-1], scale, shift, epsilon), lengths, total]
 
 
+@converts("com.microsoft.QEmbedLayerNormalization")
+def quantized_embed_layer_normalization(graph: OnnxBuilder, *inputs: Value, **attributes: Any) -> list[Value]:
+    """The three tables, the scale and the shift are quantised. Their scales, then zero points, follow the mask."""
+    triples = zip(inputs[2:7], inputs[8:13], inputs[13:], strict=True)
+    tables = [table and recipes.dequantize(graph, table, scale, zero) for table, scale, zero in triples]
+    return embed_layer_normalization(graph, *inputs[:2], *tables, inputs[7], **attributes)
+
+
 @converts("com.microsoft.RotaryEmbedding")
 def rotary_embedding(
     graph: OnnxBuilder,

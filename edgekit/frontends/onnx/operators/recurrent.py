@@ -1,11 +1,12 @@
 """RNN, GRU and LSTM."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
 from edgekit.frontends.onnx.builder import OnnxBuilder
+from edgekit.frontends.onnx.operators.quantized import dynamic_quantize_matmul
 from edgekit.frontends.onnx.table import converts
 from edgekit.ir import Value
 from edgekit.ir import operators as op
@@ -74,3 +75,31 @@ def recurrent(
         finals = [graph.select(graph.equal(graph.reshape(lengths, (batch, 1)), 0), 0, each) for each in finals]
     y = graph.move_axis(recipes.stack(graph, sequences, 1), 2, 0 if layout else 2)
     return [y, *(graph.move_axis(each, 0, layout) for each in finals)]
+
+
+@converts("com.microsoft.DynamicQuantizeLSTM")
+def dynamic_quantize_lstm(graph: OnnxBuilder, *inputs: Any, direction: str = "forward") -> list[Value]:
+    """It quantises the hidden state anew at every step, so the steps are unrolled."""
+    x, input_weights, weights, biases, lengths, hidden, memory, peepholes, *parameters = inputs
+    if lengths or peepholes:
+        raise UnsupportedModelError("its sequence lengths and peepholes are not supported")
+    (steps, batch, _), (sides, width, gated) = x.shape, weights.shape
+    graph.unroll(sides * steps)
+    biases = biases or graph.zeros((sides, 2 * gated), x.dtype)
+    states = [each or graph.zeros((sides, batch, width), x.dtype) for each in (hidden, memory)]
+
+    results = []
+    for side, reverse in enumerate(REVERSALS[direction]):
+        own = (graph.take(each, side, 0) for each in (input_weights, weights, biases, *states, *parameters))
+        w, r, b, h, c, w_scale, w_zero, r_scale, r_zero = own
+        bias = graph.add(*recipes.split(graph, b, [gated, gated], 0))
+        projected, rows = dynamic_quantize_matmul(graph, x, w, w_scale, w_zero, bias), {}
+        for step in range(steps)[:: -1 if reverse else 1]:
+            total = dynamic_quantize_matmul(graph, h, r, r_scale, r_zero, graph.take(projected, step, 0))
+            *gates, candidate = recipes.split(graph, total, [width] * 4, 1)
+            admit, emit, keep = (graph.unary("sigmoid", gate) for gate in gates)
+            c = graph.add(graph.multiply(keep, c), graph.multiply(admit, graph.unary("tanh", candidate)))
+            h = rows[step] = graph.multiply(emit, graph.unary("tanh", c))
+        results.append((recipes.stack(graph, [rows[step] for step in range(steps)], 0), h, c))
+    sequences, *last = zip(*results, strict=True)
+    return [recipes.stack(graph, sequences, 1), *(recipes.stack(graph, parts, 0) for parts in last)]
