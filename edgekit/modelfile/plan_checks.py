@@ -68,6 +68,8 @@ def check_binding(binding: Binding, plan: Plan) -> None:
 
 def check_placement(placement: Placement, plan: Plan) -> None:
     check_shape(placement.shape)
+    # The reach of an axis of extent 1 is 0 whatever its stride, and an empty tensor has no reach at all.
+    require(all(abs(each) < 2**32 for each in (*placement.strides, placement.offset)), "a layer has a bad stride")
     require(placement.memory < len(plan.memories), "a layer names an unknown memory object")
     shape = [size + placement.padding * (axis == 1) for axis, size in enumerate(placement.shape)]
     reaches = [(size - 1) * step for size, step in zip(shape, placement.strides, strict=True)]

@@ -81,6 +81,14 @@ def test_a_plan_that_contradicts_itself_is_refused(part, changes, complaint):
         modelfile.parse(with_entry(plans=(StoredPlan(plan),)))
 
 
+def test_a_huge_stride_is_refused_even_on_an_axis_of_one_element():
+    plan = sample_file().entries[0].plans[0].plan
+    (layer,) = plan.layers
+    layer = replace(layer, inputs=(replace(layer.inputs[0], strides=(2**61, 1, 4)),))
+    with pytest.raises(ModelError, match="bad stride"):
+        modelfile.parse(with_entry(plans=(StoredPlan(replace(plan, layers=(layer,))),)))
+
+
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(damaged(FILE))
 def test_damage_behind_a_right_checksum_is_refused_or_harmless(file):
