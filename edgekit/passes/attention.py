@@ -66,10 +66,9 @@ def _scores(graph: Rewriter, value: Value, depth: int) -> Scores | None:
 
     unscaled, factor = as_scaled(graph, value)
     if unscaled is not value:
-        found = inner(unscaled)
-        return found and replace(
-            found, scale=found.scale * factor, mask=found.mask and graph.multiply(found.mask, factor)
-        )
+        if not (found := inner(unscaled)):
+            return None
+        return replace(found, scale=found.scale * factor, mask=found.mask and graph.multiply(found.mask, factor))
     match graph.sole_origin(value):
         case op.MatMul(), a, b:
             (queries, query_scale), (keys, key_scale) = as_scaled(graph, a), as_scaled(graph, b)
@@ -83,10 +82,9 @@ def _scores(graph: Rewriter, value: Value, depth: int) -> Scores | None:
         case op.Select(), condition, a, b:
             for x, fill in ((a, b), (b, a)):
                 if (low := _additive_fill(fill, outermost=depth == 0)) and (found := inner(x)):
-                    kept, dropped = found.mask or graph.constant(0, x.dtype), graph.constant(low, x.dtype)
-                    return replace(
-                        found, mask=graph.select(condition, *((kept, dropped) if x is a else (dropped, kept)))
-                    )
+                    kept = found.mask or graph.constant(0, x.dtype)
+                    mask = graph.select(condition, kept, low) if x is a else graph.select(condition, low, kept)
+                    return replace(found, mask=mask)
         case op.Reshape(shape), x if found := inner(x):
             return _reshaped(graph, found, x.shape, shape)
     return None

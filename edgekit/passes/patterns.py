@@ -11,8 +11,10 @@ MAX_FACTOR_DEPTH = 5  # no pattern is deeper, and the bound keeps a sweep linear
 
 
 def scalar(value: Value) -> float | None:
-    """The number in a constant of one element."""
-    return float(value.data.item()) if value.data is not None and value.size == 1 else None
+    """The number in a constant of one element, broadcast or not."""
+    if value.data is None or not value.size or (value.size > 1 and any(value.data.strides)):
+        return None
+    return float(value.data.flat[0])
 
 
 @dataclass(frozen=True)

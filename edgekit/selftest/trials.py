@@ -1,6 +1,7 @@
 """Chooses what to run. A driver takes long to build a kernel, so each trial must show something new."""
 
 import itertools
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -100,19 +101,21 @@ class _Coverage:
 
 
 def choose_trials(description: DeviceDescription, seed: int, only: str = "", thorough: bool = False) -> list[Trial]:
-    """`only` is the start of a trial's name, with shell wildcards. It also finds the cases of a thorough run."""
+    """`only` is the start of a trial's name, with shell wildcards. A whole name also finds a thorough run's case."""
     if seed < 0:
         raise UsageError(f"the seed must be 0 or more, not {seed}")
     coverage = _Coverage(description, thorough)
-    case_pattern, at, _ = only.partition("@")
-    wanted = [case for case in CASES if fnmatchcase(case.name, case_pattern + "*" * (not at))]
-    drawn = [(case, *case.draw(seed)) for case in wanted if thorough or not case.thorough or case.name == case_pattern]
+    case_pattern, target_pattern, precision_pattern, *_ = [*re.split("[@/]", f"{only}*"), "*", "*"]
+    wanted = [case for case in CASES if fnmatchcase(case.name, case_pattern)]
+    named = only.partition("@")[0]
+    drawn = [(case, *case.draw(seed)) for case in wanted if thorough or not case.thorough or case.name == named]
     chosen: list[Trial] = []
-    for target in coverage.targets:
-        for precision in PRECISIONS:
+    for target, precision in itertools.product(coverage.targets, PRECISIONS):
+        if fnmatchcase(target, target_pattern) and fnmatchcase(precision, precision_pattern):
             for each in drawn:
-                default = Trial(*each, CompileOptions(target, precision))
-                chosen += _new_trials(default, description, coverage, f"{only}*")
+                chosen += _new_trials(
+                    Trial(*each, CompileOptions(target, precision)), description, coverage, f"{only}*"
+                )
     if not chosen:
         families = ", ".join(dict.fromkeys(case.name.partition(".")[0] for case in CASES))
         raise UsageError(f"no trial's name starts with {only!r}; the families are {families}")
