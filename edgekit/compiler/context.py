@@ -98,10 +98,9 @@ class Context:
         for node in reversed(chain):
             if isinstance(node.operator, op.View):
                 if (view := apply_view(node.operator, tensor)) is None:
-                    base, folded = node.inputs[0], []
-                    view = apply_view(node.operator, self.rearrange(base, Layout.DENSE))
-                assert view is not None
-                tensor, folded = view, [*folded, node]
+                    tensor, base, folded = self._copy_reshaped(node, self.stored[base]), node.output, []
+                else:
+                    tensor, folded = view, [*folded, node]
             elif dequantizes_uniformly(node):
                 scale, zero_point = (np.asarray(each.data).flat[0] for each in node.inputs[1:])
                 affine = Dequantization(int(zero_point), float(scale), integer=not node.output.is_float)
@@ -112,6 +111,20 @@ class Context:
                     self.map(self.outlet(Group(None, [node]), Layout.DENSE))
                 tensor = self.stored[base]
         return tensor, base, folded
+
+    def _copy_reshaped(self, node: Node, origin: Tensor) -> Tensor:
+        """A reshape that strides cannot express, in a layer of its own. A channel shuffle keeps its channels last."""
+        before, after = node.inputs[0], node.output
+        wanted = self.placer.feeds_window(after) or (origin.channels_last and origin.shape[2:] == after.shape[2:])
+        with self.layer([node]) as draft:
+            source = self.read(before)
+            dtype = before.dtype if source.dequantization else source.storage.dtype
+            for layout in (Layout.CHANNELS_LAST, Layout.DENSE)[not wanted :]:
+                draft.outputs[after] = self.placer.fresh(dtype, after.shape, layout)
+                if destination := draft.outputs[after].reshape(before.shape):
+                    self.copy(source, destination, before.dtype)
+                    break
+        return self.stored[after]
 
     def read_weights(self, value: Value) -> Tensor:
         """As `read`, but a constant is stored in half where the precision asks for it."""

@@ -26,7 +26,10 @@ def map_kernel(
 ) -> tuple[Kernel, Outlet, list[Tensor]]:
     """Walks the output in the order of its memory, over as few axes as it and the inputs, of its shape, allow."""
     tensors, (shape,) = merge_axes([*outlet.tensors, *inputs], memory_order(outlet.output))
-    kernel = over_positions(Kernel(template, vector_width(tensors[0], lanes)), shape)
+    if vector_width(tensors[0], lanes) == 1 and max(shape) >= lanes:  # too short for a vector: take the longest axis
+        order = sorted(range(len(shape)), key=lambda axis: shape[axis] == max(shape))
+        tensors = [x.arrange(order) for x in tensors]
+    kernel = over_positions(Kernel(template, vector_width(tensors[0], lanes)), tensors[0].shape)
     return kernel, outlet.over(tensors[: len(outlet.tensors)]), tensors[len(outlet.tensors) :]
 
 

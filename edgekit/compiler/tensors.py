@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from edgekit.errors import UnsupportedModelError
 from edgekit.ir import Array, DType, Shape
 
 TEXEL = 4
@@ -36,6 +37,12 @@ class Storage:
     role: Literal["shared", "boundary", "constant", "state"] = "shared"
     """Shared storage may get another's memory; an input's or output's, at the boundary, may not."""
     data: Array | None = None
+
+    def __post_init__(self) -> None:
+        if self.size >= 2**31:
+            raise UnsupportedModelError(
+                f"with its padding a tensor has {self.size} elements, more than kernels can index"
+            )
 
     @property
     def size_bytes(self) -> int:

@@ -41,6 +41,13 @@ def test_channels_last_at_the_boundary_costs_no_dispatch():
     assert len(plan_of(g.finish({"y": g.reshape(g.transpose(y, (0, 2, 3, 1)), (1, -1))})).dispatches) == 1
 
 
+def test_a_channel_shuffle_is_one_copy():
+    g = Network()
+    x = g.conv(g.input("x", "float32", (1, 3, 4, 4)), 12)
+    shuffled = g.reshape(g.transpose(g.reshape(x, (1, 2, 6, 4, 4)), (0, 2, 1, 3, 4)), x.shape)
+    assert len(plan_of(g.finish({"y": g.conv(g.add(g.conv(shuffled, 12), x), 4)})).dispatches) == 4
+
+
 def test_a_deeper_network_needs_no_more_kernels_or_activation_memory():
     short, long = (plan_of(classifier(blocks=blocks)) for blocks in (2, 12))
     assert long.programs == short.programs
