@@ -26,11 +26,11 @@ def measure_peaks(device: Device) -> tuple[float, float]:
 
     strides = (steps, 1) if target.serial else (1, items)
     dispatches = (dispatch("arithmetic", ARITHMETIC_STEPS), dispatch("transfer", steps, *strides))
-    source = (bundled("cl_kernels") / "probes" / "peaks.cl").read_text(encoding="utf-8")
-    program = Program(f"#define T float{target.lanes}\n{source}", (("arithmetic", ""), ("transfer", "")))
-    with device.load(
-        Plan(target.name, "fp32", (Memory("scratch", size_bytes),), (program,), dispatches, (), ())
-    ) as session:
+    folder = bundled("cl_kernels") / "probes"
+    kernels = tuple((each.kernel, (folder / f"{each.kernel}.cl").read_text(encoding="utf-8")) for each in dispatches)
+    program = Program(f"#define T float{target.lanes}\n", kernels)
+    plan = Plan(target.name, "fp32", (Memory("scratch", size_bytes),), (program,), dispatches, (), ())
+    with device.load(plan) as session:
         session.run()
         arithmetic_s, transfer_s = (min(session.time(index, index + 1) for _ in range(8)) for index in range(2))
     return 20 * ARITHMETIC_STEPS * target.lanes * items / arithmetic_s / 1e9, 2 * size_bytes / transfer_s / 1e9

@@ -11,8 +11,8 @@ INPUTS = {"image": np.zeros((1, 1, 8, 8), np.float32)}
 
 
 @pytest.fixture(scope="module")
-def predictor(local_device):
-    with deploy(convert("example"), local_device) as deployed:
+def predictor():
+    with deploy(convert("example"), "native") as deployed:
         yield deployed
 
 

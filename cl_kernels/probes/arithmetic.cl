@@ -1,6 +1,4 @@
-/* Measures what a device can do at best. T is its natural vector of floats. One dimension, any number of items. */
-
-/* 20 * steps operations for each lane, in ten independent chains. */
+/* Measures a device's peak arithmetic: 20 * steps operations for each lane of the vector T, in ten independent chains. */
 __kernel void arithmetic(__global T *result, int steps) {
   const T factor = (T)(1.0f - 0x1p-20f * steps), term = (T)((float)get_global_id(0));
   T a = term, b = a + factor, c = b + factor, d = c + factor, e = d + factor;
@@ -10,10 +8,4 @@ __kernel void arithmetic(__global T *result, int steps) {
     f = f * factor + term; g = g * factor + term; h = h * factor + term; i = i * factor + term; j = j * factor + term;
   }
   result[get_global_id(0)] = a + b + c + d + e + f + g + h + i + j;
-}
-
-/* Reads and writes `steps` vectors for each item: a run of its own on a CPU, interleaved with the others' on a GPU. */
-__kernel void transfer(__global T *data, int steps, int item_stride, int step_stride) {
-  __global T *own = data + get_global_id(0) * item_stride;
-  for (int step = 0; step < steps; step++) own[step * step_stride] = -own[step * step_stride];
 }
