@@ -75,7 +75,7 @@ class Toolchain:
         self._android_parts = self._make_android_parts(imports) if self._platform.android_linker else []
 
     def compile(self, sources: Sequence[Path], *flags: str) -> list[Path]:
-        headers = ["-nostdinc", "-isystem", ZIG / "lib" / "include"]
+        headers = ["-nostdinc", f"-isystem{ZIG / 'lib' / 'include'}"]
         self._zig("clang", "-target", self._platform.triple, *headers, *self._flags, *flags, "-c", *sources)
         return [self._scratch / f"{source.stem}.o" for source in sources]
 

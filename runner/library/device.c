@@ -111,6 +111,9 @@ bool device_open(Device *device, const Driver *driver, const DeviceChoice *choic
       !create_queue(device, listed.platform, error) || !query_images(device, error))
     return prefix_error(error, "cannot open OpenCL device %zu", choice->device_index);
   set_key(device, choice->build_fingerprint);
+  /* Otherwise PoCL compiles each kernel again for the shape of its first launch, even when it came from a binary. */
+  if (strcmp(device->platform_name, "Portable Computing Language") == 0)
+    setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
   return true;
 }
 

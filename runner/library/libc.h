@@ -64,6 +64,7 @@ int clock_gettime(int clock, struct timespec *time);
 int usleep(unsigned microseconds);
 int getpid(void);
 char *getenv(const char *name);
+int setenv(const char *name, const char *value, int overwrite);
 int pthread_create(unsigned long *thread, const void *attributes, void *(*run)(void *), void *argument);
 __attribute__((noreturn)) void _exit(int status);
 

@@ -123,19 +123,8 @@ static bool prepare_launch(Session *session, size_t index, Error *error) {
   return true;
 }
 
-/* PoCL compiles a kernel again for each launch shape, and a binary holds only the shapes seen before it was taken. */
-static bool specialise_on_pocl(Session *session, const LoadOptions *options, Error *error) {
-  if (strcmp(session->device->platform_name, "Portable Computing Language") != 0) return true;
-  for (size_t i = 0; i < session->plan.dispatch_count; i++) {
-    report(options, STAGE_FIRST_LAUNCH, i, session->plan.dispatch_count);
-    if (!session_finish(session, session_launch(session, i, i + 1, error), error)) return false;
-  }
-  return session_reset(session, error);
-}
-
-static bool save_binaries(Session *session, const LoadOptions *options, Error *error) {
-  if (!options->cache_folder || !session->programs_compiled) return true;
-  if (!specialise_on_pocl(session, options, error)) return false;
+/* After the kernels exist, since Mali may compile only when they are created. */
+static void save_binaries(const Session *session, const LoadOptions *options) {
   for (size_t i = 0; i < session->plan.program_count; i++) {
     const BuiltProgram *built = &session->programs[i];
     if (!built->from_source) continue;
@@ -145,7 +134,6 @@ static bool save_binaries(Session *session, const LoadOptions *options, Error *e
     if (binary.size) binary_cache_write(options->cache_folder, &built->key, (Bytes){binary.data, binary.size});
     buffer_free(&binary);
   }
-  return true;
 }
 
 static bool create_objects(Session *session, const LoadOptions *options, Error *error) {
@@ -163,9 +151,9 @@ bool session_load(Session *session, const Device *device, ModelFile *file, const
                   const LoadOptions *options, Error *error) {
   *session = (Session){.device = device, .plan_index = plan_index};
   bool loaded = plan_read(&session->plan, file, vector_table(entry->plans, plan_index), error) &&
-                check_limits(device, &session->plan, error) && create_objects(session, options, error) &&
-                save_binaries(session, options, error);
+                check_limits(device, &session->plan, error) && create_objects(session, options, error);
   if (!loaded) session_close(session);
+  else if (options->cache_folder) save_binaries(session, options);
   return loaded;
 }
 

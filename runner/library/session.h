@@ -27,7 +27,7 @@ typedef struct {
 } Session;
 
 /* The numbers are the protocol's. */
-typedef enum { STAGE_BINARY, STAGE_SOURCE, STAGE_FIRST_LAUNCH, STAGE_SAVE } Stage;
+typedef enum { STAGE_BINARY, STAGE_SOURCE, STAGE_SAVE } Stage;
 
 typedef struct {
   const char *cache_folder; /* NULL for none. */

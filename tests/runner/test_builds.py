@@ -20,8 +20,8 @@ FILES = ("edgekit-runner", "libedgekit.so")
 API_23 = """
     __errno __libc_init __stack_chk_fail __stack_chk_guard __system_property_find __system_property_get _exit calloc
     clock_gettime close dlerror dlopen dlsym dprintf dup2 fcntl free getenv getpid lseek64 malloc memchr memcmp memcpy
-    memmove memset mkdir mmap64 munmap open poll pthread_create qsort read realloc rename snprintf strcasestr strchr
-    strcmp strcspn strerror strlen strncmp strspn strstr strtoull unlink usleep vsnprintf write
+    memmove memset mkdir mmap64 munmap open poll pthread_create qsort read realloc rename setenv snprintf strcasestr
+    strchr strcmp strcspn strerror strlen strncmp strspn strstr strtoull unlink usleep vsnprintf write
 """
 
 

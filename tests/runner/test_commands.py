@@ -130,6 +130,7 @@ def test_pypis_pocl_works_without_a_loader_and_compiles_nothing_from_its_binarie
     if not (libraries := list(Path(pyopencl.__file__).parent.glob(".libs/libpocl*"))):
         pytest.skip("PyPI's PoCL is not installed")
     monkeypatch.setenv("EDGEKIT_OPENCL_LIBRARY", str(libraries[0]))
+    monkeypatch.delenv("POCL_WORK_GROUP_SPECIALIZATION", raising=False)
     monkeypatch.setenv("POCL_DEBUG", "general,info")
     for start, compiles in (("first", True), ("second", False)):
         monkeypatch.setenv("POCL_CACHE_DIR", str(Path(start).resolve()))

@@ -33,6 +33,7 @@ def app(tmp_path_factory):
     folder = tmp_path_factory.mktemp("app")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EDGEKIT_OPENCL_LIBRARY", POCL)
+        patch.setenv("POCL_CACHE_DIR", str(folder / "pocl"))
         export(convert("example"), folder / "app.ekm", ["native"])
     IMAGE.tofile(folder / "input.bin")
     export_libraries(folder)
@@ -48,16 +49,18 @@ def build(program, example, app, folder, *options):
 def test_the_c_example_compiles_nothing_until_the_driver_changes(program, app, logits, tmp_path):
     def programs_compiled(**variables):
         command = [tmp_path / "predict", app / "app.ekm", app / "input.bin", tmp_path / "cache"]
-        output = run(*command, env={"PATH": "/usr/bin:/bin", "POCL_CACHE_DIR": tmp_path / "pocl", **variables})
+        output = run(*command, env={"PATH": "/usr/bin:/bin", **variables})
         report = dict(line.split(": ") for line in output.splitlines())
         assert (int(report["class"]), float(report["score"])) == (DIGIT, pytest.approx(logits[DIGIT], rel=1e-4))
         return int(report["programs compiled"])
 
     build(program, "c", app, tmp_path)
-    assert programs_compiled() == 0
+    assert programs_compiled(POCL_CACHE_DIR=tmp_path / "empty") == 0
+    assert {path.parent.name for path in (tmp_path / "empty").rglob("*.so")} == {"0-0-0"}  # none for a launch's shape
     updated = fake_driver(tmp_path, real=POCL, driver_version="a newer one")
-    assert programs_compiled(EDGEKIT_OPENCL_LIBRARY=updated) > 0
-    assert programs_compiled(EDGEKIT_OPENCL_LIBRARY=updated) == 0
+    variables = {"EDGEKIT_OPENCL_LIBRARY": updated, "POCL_CACHE_DIR": app / "pocl"}
+    assert programs_compiled(**variables) > 0
+    assert programs_compiled(**variables) == 0
 
 
 def test_the_jni_example_predicts_and_throws_on_a_bad_file(program, app, logits, tmp_path):

@@ -214,7 +214,7 @@ def test_a_device_past_the_last_is_refused():
     assert refusal(file_of(adding()), device_index=1) == (NO_DEVICE, "there is no OpenCL device 1: the last is 0")
 
 
-def test_saving_binaries_on_a_real_driver_leaves_the_state_fresh(driver):
+def test_a_real_driver_takes_its_cached_binaries_back(driver):
     driver(real=POCL)
     for compiled in (1, 0):
         with Model(file_of(adding()), cache_folder="cache") as model:

@@ -15,7 +15,7 @@ from tests.runner import wire
 from tests.runner.samples import ADD, HOLLOW, IMAGE, RAMP, TOTAL, X, Y, adding, file_of, for_hollow, hollow_binary
 from tests.runner.wire import ERROR, OK, PROGRESS, frame, load, numbers, predict
 
-BINARY, SOURCE, SAVE = 0, 1, 3
+BINARY, SOURCE, SAVE = range(3)
 PREDICTION = predict({X: RAMP.tobytes()}, [(Y, 64), (TOTAL, 4)])
 
 
