@@ -18,7 +18,8 @@ from edgekit.ir import operators as op
 from edgekit.ir.values import BOOL, FLOAT32, INT64
 from edgekit.plan import Schedule
 
-TEAM_SIZE = 32
+TEAM_SIZE, LARGE_TEAM_SIZE = 32, 128
+LONG_LINE_STEPS = 4096
 _FUNCTIONS = {"sum": "add", "mean": "add", "product": "multiply", "minimum": "minimum", "maximum": "maximum"}
 
 
@@ -42,7 +43,8 @@ def line_kernel(
     width = lanes if source.shape[axis] >= lanes or rest[0].padding or rest[0].is_image else 1
     steps = (*reduced[:-1], divide_up(reduced[-1], width if across else 1))
     lines = divide_up(kept[-1], 1 if across else width), math.prod(kept[:-1])
-    members = grid.largest_group(TEAM_SIZE, context.description, item_bytes=8 * width) if team else 0
+    wanted = LARGE_TEAM_SIZE if math.prod(steps) >= LONG_LINE_STEPS else TEAM_SIZE
+    members = grid.largest_group(wanted, context.description, item_bytes=8 * width) if team else 0
     kernel = Kernel(template, width, group=(members, 1, 1) if team else None).over(*([members] if team else []), *lines)
     kernel.define(kept=len(kept), reduced=len(reduced), across=across, team=members, accumulator=compute_type(dtype))
     kernel.define(ragged=across and reduced[-1] % width != 0).bind("x", source, axis).sizes(extent=kept, steps=steps)

@@ -1,0 +1,100 @@
+"""Races edgekit against ONNX Runtime, LiteRT and tinygrad's OpenCL, in turns, and checks every output.
+
+python -m scripts.benchmark [NETWORK...] [--device native]... [--no-peers] [--write]
+
+The peers need `pip install tinygrad ai-edge-litert`. They run the two trained classifiers only.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import numpy as np
+
+import edgekit
+from edgekit.ir import Array, Graph
+from scripts.benchmark import engines, networks, page
+from scripts.benchmark.engines import Engine
+
+CLASSIFIERS = ("mobilenetv2", "resnet18")
+RUNS_PER_TURN = 4
+"""The first of a turn is not counted: it finds the caches full of another engine's weights."""
+
+
+def draw_inputs(graph: Graph) -> dict[str, Array]:
+    random = np.random.default_rng(0)
+    fixed = {"attention_mask": (1, 2), "token_type_ids": (0, 1), "input_ids": (1000, 20000)}
+    return {
+        port.name: random.uniform(*fixed.get(port.name, (-1, 1)), port.value.shape).astype(port.dtype)
+        for port in graph.inputs
+    }
+
+
+def race(runners: Mapping[str, Engine], turns: int) -> dict[str, float]:
+    expected = runners[page.BASELINE]()
+    allowed = 1e-4 * max(np.abs(expected).max(), 1.0)
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(turns):
+        for name, run in runners.items():
+            time.sleep(0.02)  # for the threads of the engine before to stop spinning
+            for index in range(RUNS_PER_TURN):
+                began = time.perf_counter()
+                actual = run()
+                times[name] += [time.perf_counter() - began] * (index > 0)
+                if actual.shape != expected.shape or not np.abs(actual - expected).max() <= allowed:
+                    sys.exit(f"{name} gave a wrong result")
+    return {name: median(each) for name, each in times.items()}
+
+
+def measure(name: str, folder: Path, devices: list[str], peers: bool, turns: int) -> dict[str, float]:
+    path = networks.onnx_file(name, folder)
+    model = edgekit.convert(path, shapes=networks.TRAINED.get(name))
+    graph = model.entry().graph
+    inputs = draw_inputs(graph)
+    runners = {page.BASELINE: engines.onnx_runtime(path, inputs)}
+    with ExitStack() as stack:
+        for device in devices:
+            predictor = stack.enter_context(edgekit.deploy(model, device=device))
+            driver = predictor.loaded.device.description.driver_version
+            runners[f"edgekit on {driver}"] = lambda own=predictor: next(iter(own.predict(inputs).values()))  # type: ignore[misc]
+        if peers and name in CLASSIFIERS:
+            runners |= {"LiteRT": engines.litert(graph, inputs), "tinygrad OpenCL": engines.tinygrad(path, inputs)}
+        return race(runners, turns)
+
+
+def setting(peers: bool) -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    processor = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), "an unnamed CPU")
+    packages = ["onnxruntime", *(["ai-edge-litert", "tinygrad"] if peers else [])]
+    return f"{engines.THREADS} cores of {processor}; {', '.join(f'{each} {version(each)}' for each in packages)}."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("networks", nargs="*", default=[*networks.TRAINED, *networks.LIGHT])
+    parser.add_argument("--device", action="append", help="may be repeated; by default native")
+    parser.add_argument("--no-peers", dest="peers", action="store_false", help="only ONNX Runtime")
+    parser.add_argument("--turns", type=int, default=15)
+    parser.add_argument("--write", action="store_true", help="rewrite the table and chart of docs/performance.md")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        devices = options.device or ["native"]
+        results = {
+            name: measure(name, Path(folder), devices, options.peers, options.turns) for name in options.networks
+        }
+    print(page.table(results, setting(options.peers)))
+    for engine in (each for each in next(iter(results.values())) if each.startswith("edgekit")):
+        ratios = [times[engine] / times[page.BASELINE] for times in results.values()]
+        print(f"{engine}: geometric mean {geometric_mean(ratios):.2f}, worst {max(ratios):.2f}")
+    if options.write:
+        page.write(results, setting(options.peers))
+
+
+if __name__ == "__main__":
+    main()
