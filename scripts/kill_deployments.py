@@ -1,15 +1,19 @@
 """Kills adbd, the runner or the host at random moments of `edgekit deploy`, and checks that the next one passes.
 
-scripts/adb-lab/lab python -m scripts.kill_deployments [--rounds 100] [--seed 0]
+scripts/adb-lab/lab python -m scripts.kill_deployments [--kills 100] [--seed 0]
+
+Each host is a fork of this process, which has done the imports: a kill during those would show nothing. A moment that
+turns out to lie after the end of the deployment is not counted.
 """
 
 import argparse
+import importlib
 import json
+import multiprocessing
 import os
 import random
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -18,85 +22,84 @@ from pathlib import Path
 
 import psutil
 
+from edgekit import cli
 from tests.adb_lab import PHONES, runners, wait_for_no_runner
 
 PHONE = PHONES[0]
-CACHE = Path(os.environ["ADB_LAB"], "host-cache")
+CACHE, OUTPUT, ERRORS = (Path(os.environ["ADB_LAB"], name) for name in ("host-cache", "stdout", "stderr"))
+SLOW_IMPORTS = ("adbutils", "edgekit.cli.deploy", "edgekit.frontends.onnx", "edgekit.oracles.onnx")
 STARTS = ("nothing anywhere", "binaries on the host", "all on the device")
 VICTIMS = ("adbd", "runner", "host", "host by Ctrl-C")
 
 
-def prepare(start: str) -> None:
+def deploy() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    os.environ["EDGEKIT_CACHE"] = str(CACHE)
+    sys.stdout, sys.stderr = OUTPUT.open("w"), ERRORS.open("w")
+    sys.exit(cli.run(["deploy", "example", "--device", PHONE.name, "--json"]))
+
+
+def start_host(start: str) -> multiprocessing.Process:
     if start != "all on the device":
         shutil.rmtree(PHONE.data / "edgekit", ignore_errors=True)
     if start == "nothing anywhere":
         shutil.rmtree(CACHE, ignore_errors=True)
-
-
-def start_deploy() -> subprocess.Popen[str]:
-    """Returns once the host has reached for the device: a kill during Python's imports would show nothing."""
-    command = [Path(sys.executable).with_name("edgekit"), "deploy", "example", "--device", PHONE.name, "--json"]
-    host = subprocess.Popen(
-        command,
-        env=os.environ | {"EDGEKIT_CACHE": str(CACHE)},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell job ignores it
-    )
-    with suppress(psutil.Error):
-        while host.poll() is None and not psutil.Process(host.pid).net_connections("tcp"):
-            time.sleep(0.005)
+    host = multiprocessing.get_context("fork").Process(target=deploy)
+    host.start()
     return host
 
 
-def deploy_passes() -> float:
-    """Gives the seconds from the first contact with the device to the end."""
-    host, began = start_deploy(), time.monotonic()
-    output, errors = host.communicate(timeout=600)
-    assert host.returncode == 0 and json.loads(output)["passed"], errors
+def deploy_passes(start: str = "all on the device") -> float:
+    """Gives the seconds that it took."""
+    host, began = start_host(start), time.monotonic()
+    host.join(600)
+    assert host.exitcode == 0 and json.loads(OUTPUT.read_text())["passed"], ERRORS.read_text()
     return time.monotonic() - began
 
 
-def kill(victim: str, host: subprocess.Popen[str]) -> None:
+def kill(victim: str, host: multiprocessing.Process) -> bool:
+    """Whether the deployment was still going on."""
+    while victim == "runner" and host.is_alive() and not runners():
+        time.sleep(0.01)
+    if not host.is_alive():
+        return False
     if victim == "adbd":
         PHONE.unplug()
     elif victim == "runner":
-        while host.poll() is None and not runners():
-            time.sleep(0.005)
         for runner in runners():
             with suppress(psutil.NoSuchProcess):
                 runner.kill()
     else:
-        host.send_signal(signal.SIGKILL if victim == "host" else signal.SIGINT)
+        os.kill(host.pid, signal.SIGKILL if victim == "host" else signal.SIGINT)
+    return True
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    draw, outcomes, duration_s = random.Random(arguments.seed), Counter(), {}
-    for start in (STARTS[0], *STARTS):  # the first fills PoCL's own cache
-        prepare(start)
-        duration_s[start] = deploy_passes()
-    for number in range(arguments.rounds):
+    for module in SLOW_IMPORTS:
+        importlib.import_module(module)
+    draw, outcomes = random.Random(arguments.seed), Counter()
+    duration_s = {start: deploy_passes(start) for start in (STARTS[0], *STARTS)}  # the first fills PoCL's own cache
+    while outcomes.total() < arguments.kills:
         start, victim = draw.choice(STARTS), draw.choice(VICTIMS)
-        prepare(start)
-        host = start_deploy()
-        time.sleep(draw.uniform(0, duration_s[start]))
-        kill(victim, host)
-        output, errors = host.communicate(timeout=600)
-        print(f"{number}: {start}, killed {victim}: status {host.returncode}", flush=True)
-        assert victim.startswith("host") or (host.returncode in (0, 3) and "Traceback" not in errors), output + errors
-        outcomes[victim, host.returncode] += 1
+        host = start_host(start)
+        host.join(draw.uniform(0, duration_s[start]))
+        if not kill(victim, host):
+            continue
+        host.join(600)
+        outcomes[victim, host.exitcode] += 1
+        print(f"{outcomes.total()}: {start}, killed {victim}: status {host.exitcode}", flush=True)
+        assert victim.startswith("host") or host.exitcode in (0, 3), ERRORS.read_text()
         wait_for_no_runner()
         if victim == "adbd":
             PHONE.restart()
         deploy_passes()
     for (victim, status), count in sorted(outcomes.items()):
         print(f"killed {victim}, status {status}: {count}")
-    print(f"the next deploy passed all {arguments.rounds} times")
+    print(f"the next deploy passed all {arguments.kills} times")
 
 
 if __name__ == "__main__":

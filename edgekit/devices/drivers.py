@@ -10,8 +10,6 @@ INSTALL_A_DRIVER = (
     "Install your GPU vendor's OpenCL driver, or PoCL to run on the CPU: "
     "`pip install 'pyopencl[pocl]'` on Linux x86-64, or `apt install pocl-opencl-icd`."
 )
-POCL_SETTINGS = {"POCL_WORK_GROUP_SPECIALIZATION": "0"}
-"""Otherwise PoCL compiles each kernel twice: once for its binary, and again for the shape of its first launch."""
 
 
 def index_in(name: str) -> int:

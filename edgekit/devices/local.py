@@ -33,7 +33,8 @@ def driver_errors(doing: str) -> Iterator[None]:
 
 def opencl_devices() -> list[cl.Device]:
     """GPUs first. A loader with no driver and a platform with no device both report it as an error."""
-    os.environ.update({**drivers.POCL_SETTINGS, **os.environ})
+    # Otherwise PoCL compiles each kernel twice: once for its binary, and again for the shape of its first launch.
+    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
     devices: list[cl.Device] = []
     with suppress(cl.Error):
         for platform in cl.get_platforms():

@@ -59,12 +59,7 @@ class NativeDevice(RunnerDevice):
         for loader in pyopencl.glob(".libs/libOpenCL*"):
             command += ["--prefer-library", str(loader)]
         libraries = os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(pyopencl / ".libs")]))
-        environment = {
-            **drivers.POCL_SETTINGS,
-            **os.environ,
-            "PYOPENCL_HOME": str(pyopencl),
-            "LD_LIBRARY_PATH": libraries,
-        }
+        environment = {**os.environ, "PYOPENCL_HOME": str(pyopencl), "LD_LIBRARY_PATH": libraries}
         try:
             return Subprocess(command, environment, self.timeout_s)
         except OSError as error:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edgekit import modelfile
-from edgekit.devices import drivers, protocol
+from edgekit.devices import protocol
 from edgekit.devices.adb import storage, system
 from edgekit.devices.adb.shell import Shell
 from edgekit.devices.channel import Channel
@@ -38,8 +38,7 @@ class AdbDevice(RunnerDevice):
 
     def _start(self) -> Channel:
         runner = self._storage.place_runner(protocol.executable(self._system.platform))
-        variables = {**drivers.POCL_SETTINGS, LIBRARY_VARIABLE: os.environ.get(LIBRARY_VARIABLE)}
-        settings = [f"{name}={value}" for name, value in variables.items() if value]
+        settings = [f"{LIBRARY_VARIABLE}={library}"] if (library := os.environ.get(LIBRARY_VARIABLE)) else []
         command = shlex.join(["env", *settings, runner, "serve", "--fingerprint", self._system.fingerprint])
         return self._shell.start(f"exec {command}", self.timeout_s)
 
