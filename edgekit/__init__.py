@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from edgekit.errors import DeviceError, EdgekitError, InputError, ModelError, UnsupportedModelError, UsageError
 
+__version__ = "0.1.0"
 __all__ = [
     "DeviceError", "EdgekitError", "ImageInput", "InputError", "Model", "ModelError", "Predictor", "Report",
     "UnsupportedModelError", "UsageError", "convert", "deploy", "export", "load", "testing", "verify",
@@ -19,14 +20,10 @@ if TYPE_CHECKING:
     from edgekit.conversion import ImageInput, Model, load
     from edgekit.deployment import Predictor
     from edgekit.verification import Report
-
-    __version__: str
 else:
 
     def __getattr__(name):
         """Imports on first use, since `edgekit --help` and every pytest run on the computer import this module."""
-        if name == "__version__":
-            return _import_module("importlib.metadata").version("edgekit")
         if name == "testing":
             return _import_module("edgekit.testing")
         if name in __all__:

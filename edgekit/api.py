@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from edgekit import conversion, deployment, verification
 from edgekit.conversion import ImageInput, Model, Shapes, Source, load
+from edgekit.conversion.shapes import bind_shapes
 from edgekit.deployment import Predictor
 from edgekit.deployment.input_checks import Inputs, as_array, named
 from edgekit.devices import Device, resolve_names
@@ -81,7 +82,10 @@ def deploy(
     _check_calibration(precision, calibration)
     deploy_it = partial(deployment.deploy, device=device, precision=precision, target=target)
     if not options.get("shapes") and (source := _open_source(model, entry, options)):
-        return deploy_it(source, calibrate=partial(_float_values, list(_sets(calibration) or ())))
+        sets = [_arrays(source, each) for each in _sets(calibration) or ()]
+        for arrays in sets:
+            bind_shapes(list(source.inputs().values()), {name: array.shape for name, array in arrays.items()})
+        return deploy_it(source, calibrate=partial(_float_values, sets))
     return deploy_it(_for_precision(_converted(model, entry, options), precision, calibration), entry=entry)
 
 
@@ -209,7 +213,7 @@ def _calibrated(model: Model, calibration: InputSets | None) -> Model:
     return result.model
 
 
-def _float_values(calibration: list[Inputs], entry: Entry, _: Device, inputs: Inputs | None) -> frozenset[int]:
+def _float_values(calibration: Sequence[Inputs], entry: Entry, _: Device, inputs: Inputs | None) -> frozenset[int]:
     """For one of a source's many shapes: calibrates on the sets of that shape, else on the inputs that asked for it."""
 
     def fits(given: Inputs) -> bool:

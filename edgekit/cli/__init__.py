@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-import edgekit
+from edgekit import __version__
 from edgekit.cli.commands import COMMANDS
 from edgekit.cli.options import COMMON, VERBOSE, option
 from edgekit.cli.running import execute, fail
@@ -37,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def application(wanted: Collection[str]) -> typer.Typer:
-    """Only the `wanted` commands get their options, since Typer is slow to build them. So is Rich to print help."""
+    """Only the `wanted` commands get their options, and help is plain text: both keep it quick."""
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
     epilog = f"{_examples(['deploy example', 'deploy model.onnx -d SERIAL'])}\n\n{STATUSES}"
     app = typer.Typer(help=HELP, epilog=epilog, rich_markup_mode=None, context_settings=settings)
@@ -67,7 +67,7 @@ def _examples(commands: Sequence[str]) -> str:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"edgekit {edgekit.__version__}")
+        typer.echo(f"edgekit {__version__}")
         raise typer.Exit
 
 

@@ -78,7 +78,7 @@ COMMANDS = {
             MODEL,
             destination("-o --output", "APP.ekm", "The file to write.", ...),
             DEVICES,
-            repeated("--target targets", "NAME", "adreno, mali, powervr, desktop or cpu. May be repeated.", Target),
+            repeated("--target targets", "NAME", "adreno, mali, powervr, desktop or cpu. May be repeated."),
             destination("--libraries", "FOLDER", "Also writes libedgekit.so, edgekit.h and a CMake file.", folder=True),
             *JOB,
             IMAGE_INPUT,

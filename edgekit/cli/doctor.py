@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from importlib import metadata
 
+from edgekit import __version__
 from edgekit.cli import printing
 from edgekit.cli.devices import examine, status_of
 from edgekit.cli.printing import show, size, table
@@ -16,14 +17,14 @@ from edgekit.devices.adb.server import INSTALL_ADB
 from edgekit.devices.survey import Facts
 from edgekit.files import PACKAGE, cache_folder
 
-PACKAGES = ("edgekit", "numpy", "onnx", "onnxruntime", "pyopencl", "pocl-binary-distribution", "adbutils")
+PACKAGES = ("numpy", "onnx", "onnxruntime", "pyopencl", "pocl-binary-distribution", "adbutils")
 EXTRAS = {"tflite": "ai-edge-litert", "paddle": "paddlepaddle"}
 SETTINGS = ("EDGEKIT_", "ANDROID_SERIAL", "ANDROID_ADB_SERVER_", "OCL_ICD_", "POCL_")
 
 
 def run(devices: Sequence[str]) -> Outcome:
     found, adb_problem = examine(devices)
-    packages = {name: version for name in PACKAGES if (version := _version(name))}
+    packages = {"edgekit": __version__} | {name: version for name in PACKAGES if (version := _version(name))}
     extras = {extra: _version(package) for extra, package in EXTRAS.items()}
     runners = sorted(file.parent.name for file in PACKAGE.glob("runners/*/edgekit-runner"))
     settings = {name: value for name, value in sorted(os.environ.items()) if name.startswith(SETTINGS)}

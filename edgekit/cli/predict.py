@@ -27,6 +27,8 @@ def run(
 ) -> Outcome:
     job = Job(**options)
     job.protect(output)
+    if output and output.suffix.lower() not in ("", ".npz", ".npy") and not output.is_dir():
+        raise UsageError(f"-o takes an .npz file, an .npy file or a folder, not {output}")
     if not labels and not job.outputs and resolve_path(job.path).parent == EXAMPLE:
         labels = EXAMPLE / "labels.txt"
     classes = Labels.read(labels) if labels else None
@@ -108,8 +110,6 @@ def _save(output: Path | None, names: Sequence[str], predictions: Iterator[Outpu
     elif output.suffix.lower() == ".npz":
         prefixed = ((f"{name}/" * (len(names) > 1), outputs) for name, outputs in named)
         write_npz(output, ((prefix + key, array) for prefix, outputs in prefixed for key, array in outputs.items()))
-    elif output.suffix and not output.is_dir():
-        raise UsageError(f"-o takes an .npz file, an .npy file or a folder, not {output}")
     else:
         with tempfile.TemporaryDirectory(
             ".partial", ".edgekit-", output if output.is_dir() else output.parent

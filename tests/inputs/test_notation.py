@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from edgekit.errors import UsageError
+from edgekit.inputs import notation
+
+
+@pytest.mark.parametrize(
+    "text", ["1x3x224", "1,3,224", "[1, 3, 224]", "(1, 3, 224,)", "1X3X224", "1 3 224", " 1 x 3 x 224"]
+)
+def test_a_shape_in_any_spelling(text):
+    assert notation.parse_shape(text) == (1, 3, 224)
+
+
+@pytest.mark.parametrize("text", ["", "1x-1", "1xx3", "1x3x", "1.5x3", "Nx3", "1,,3"])
+def test_anything_else_is_no_shape(text):
+    with pytest.raises(UsageError, match="whole numbers"):
+        notation.parse_shape(text)
+
+
+def test_shapes_are_gathered_by_name():
+    assert notation.parse_shapes(["a=b:0=1x2", "a=b:0=1x3", "[]"]) == {"a=b:0": [(1, 2), (1, 3)], "": [()]}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("16000", 16000),
+        (".5", 0.5),
+        ("True", True),
+        ("[[1], [2]]", [[1], [2]]),
+        ("1,2", [1, 2]),
+        (str(2**62 + 1), 2**62 + 1),
+    ],
+)
+def test_a_constant_is_a_number_or_a_list(text, expected):
+    assert notation.parse_constants([f"k={text}"])["k"].tolist() == expected
+
+
+def test_a_constant_can_come_from_a_file(tmp_path):
+    np.savez(tmp_path / "both.npz", j=[1], k=[2])
+    assert notation.parse_constants([f"k={tmp_path / 'both.npz'}"])["k"].tolist() == [2]
+
+
+@pytest.mark.parametrize("texts", [["k"], ["k="], ["k=many"], ["k=[1, [2]]"], ["k=1", "k=2"]])
+def test_a_malformed_constant_is_refused(texts):
+    with pytest.raises(UsageError, match="--constant"):
+        notation.parse_constants(texts)

@@ -1,0 +1,58 @@
+import numpy as np
+import onnxruntime
+import pytest
+
+import edgekit
+from edgekit.conversion import EXAMPLE
+
+DIGITS = [np.load(EXAMPLE / f"samples/{digit}.npy") for digit in range(10)]
+
+
+def test_a_saved_model_predicts_what_onnx_runtime_does(tmp_path):
+    edgekit.convert("example", shapes={"image": (1, 1, 8, 8)}).save(tmp_path / "digits.ekm")
+    (expected,) = onnxruntime.InferenceSession(EXAMPLE / "digits.onnx").run(None, {"image": DIGITS[7]})
+    for model in (edgekit.load(tmp_path / "digits.ekm"), tmp_path / "digits.ekm"):
+        with edgekit.deploy(model, device="local") as predictor:
+            edgekit.testing.assert_close(predictor.predict({"image": DIGITS[7]})["logits"], expected, atol=1e-4)
+
+
+def test_a_path_with_open_dimensions_takes_shapes_from_its_inputs():
+    with edgekit.deploy("example") as predictor:
+        assert predictor.predict(np.concatenate(DIGITS[:2]))["logits"].argmax(1).tolist() == [0, 1]
+    report = edgekit.verify("example", inputs=[DIGITS[0], {"image": np.concatenate(DIGITS[:2])}])
+    assert report.passed and [result.entry for result in report.results] == ["1x1x8x8", "2x1x8x8"]
+
+
+@pytest.mark.parametrize(("inputs", "count"), [(DIGITS[0], 1), ({"image": DIGITS[0]}, 1), (iter(DIGITS), 10)])
+def test_verify_takes_one_set_of_inputs_or_many(inputs, count):
+    assert edgekit.verify("example", inputs=inputs).results[0].input_sets == count
+
+
+def test_a_failing_device_is_in_the_report_unless_all_fail():
+    assert [result.passed for result in edgekit.verify("example", ["local", "local:99"]).results] == [True, False]
+    with pytest.raises(edgekit.DeviceError, match="local:99"):
+        edgekit.verify("example", "local:99")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_auto_precision_calibrates_on_the_inputs_given():
+    assert edgekit.convert("example", calibration=DIGITS).entry().float_values is not None
+    with edgekit.deploy("example", precision="auto", calibration=DIGITS) as predictor:
+        assert [outputs["logits"].argmax() for outputs in predictor.stream(DIGITS)] == list(range(10))
+    with pytest.raises(edgekit.InputError, match="1x1x8x4"):
+        edgekit.deploy("example", precision="auto", calibration=DIGITS[0][..., :4])
+
+
+def test_auto_precision_without_real_inputs_warns(tmp_path):
+    with pytest.warns(UserWarning, match="generated inputs"):
+        exported = edgekit.export("example", tmp_path / "app.ekm", target="mali", precision="auto")
+    assert [stored.plan.target for stored in exported.entry().plans] == ["mali", "portable"]
+
+
+def test_options_that_would_do_nothing_are_refused():
+    with pytest.raises(edgekit.UsageError, match="already converted"):
+        edgekit.deploy(edgekit.convert("example"), shapes={"image": (2, 1, 8, 8)})
+    with pytest.raises(edgekit.UsageError, match="precision='auto'"):
+        edgekit.deploy("example", calibration=DIGITS)
+    with pytest.raises(TypeError, match="'shape'"):
+        edgekit.deploy("example", shape=(2, 1, 8, 8))
