@@ -1,6 +1,6 @@
 """What judging a graph needs to know of its structure."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -60,11 +60,11 @@ def random_values(graph: Graph) -> set[Value]:
     return downstream(graph, lambda node: isinstance(node.operator, op.Random))
 
 
-def segment(graph: Graph, targets: Iterable[Value], known: Container[Value]) -> list[Node]:
+def segment(graph: Graph, targets: Iterable[Value], is_known: Callable[[Value], bool]) -> list[Node]:
     """The nodes that compute `targets` from what is known, in an order in which they can run."""
 
     def producers(values: Iterable[Value]) -> list[Node]:
-        return [graph.producers[value] for value in values if value not in known and value in graph.producers]
+        return [graph.producers[value] for value in values if value in graph.producers and not is_known(value)]
 
     ordered: dict[Node, None] = {}
     pending = producers(targets)

@@ -10,9 +10,9 @@ from edgekit.reference.interpreter import port_output
 from edgekit.verification.analysis import port_values
 from edgekit.verification.expectation import Case, Reference
 from edgekit.verification.outputs import compare_output, is_excusable, worse
-from edgekit.verification.report import Fault, LayerResult, OutputResult, Result
-from edgekit.verification.stepping import Walk, layer_fault, same
-from edgekit.verification.tolerance import HALF, Plain, default_tolerance
+from edgekit.verification.report import Fault, LayerResult, OutputResult, Result, layer_fault
+from edgekit.verification.stepping import Walk, same
+from edgekit.verification.tolerance import HALF, Plain, agrees, default_tolerance
 
 STEPPED_SETS = 3  # how many input sets are stepped through unasked, besides any whose outputs differ
 
@@ -91,9 +91,8 @@ class Examination:
         self, walk: Walk, actual: Mapping[str, Array], steady: bool, memories: Mapping[int, Contents]
     ) -> Fault | None:
         """Stepping proves nothing about a prediction that gave other outputs than the steps."""
-        if steady and _same_outputs(
-            actual, {port.name: port_output(port, walk.results) for port in walk.graph.outputs}
-        ):
+        stepped = {port.name: port_output(port, walk.results) for port in walk.graph.outputs}
+        if steady and _same_outputs(actual, stepped):
             return None
         explanation = "every layer is right by itself, but whole predictions on the same inputs give other results"
         index = walk.first_unsteady_layer(memories)
@@ -101,20 +100,24 @@ class Examination:
 
     def _explain(self, walk: Walk, output: OutputResult) -> OutputResult:
         """An output is outside its tolerance although every layer, the import and the passes are right."""
-        port = self.reference.ports[output.name]
-        onsets = {onset for value in port_values(port) for onset in walk.onsets[value]}
-        onsets_in_order = sorted(onsets, key=lambda onset: (onset.fault.layer, onset.fault.explanation))
-        quantised = port.value in self.reference.quantised
-        faults = [onset.fault for onset in onsets_in_order if not onset.excuse]
-        if isinstance(self.tolerance, Plain) or not is_excusable(port, output) or (faults and not quantised):
-            rounding = Fault("drift", "every layer is right on its own inputs: rounding alone passes the tolerance")
-            self.fault = self.fault or next(iter(faults), rounding)
-            return output
-        if quantised:
-            cause = "rounding flips of quantised values add up"
+        reference, port = self.reference, self.reference.ports[output.name]
+        onsets = sorted(walk.drift.onsets_of(port_values(port)), key=lambda onset: (onset.fault.layer, onset.excuse))
+        faults = [onset.fault for onset in onsets if not onset.excuse]
+        if isinstance(self.tolerance, Plain) or not is_excusable(port, output):
+            excuse = ""
+        elif port.value in reference.quantised:
+            excuse = "rounding flips of quantised values add up"
+        elif onsets:
+            excuse = "" if faults else onsets[0].excuse
+        elif agrees(HALF, reference.graph, port.value, output.actual, output.expected):
+            excuse = "the model magnifies float rounding"
         else:
-            cause = onsets_in_order[0].excuse if onsets else "the model magnifies float rounding"
-        return replace(output, passed=True, note=f"{cause}; every layer is right on its own inputs")
+            excuse = f"{reference.name} decided a near tie the other way" if port.value in reference.decided else ""
+        if excuse:
+            return replace(output, passed=True, note=f"{excuse}; every layer is right on its own inputs")
+        rounding = Fault("drift", "every layer is right on its own inputs, and rounding alone exceeds the tolerance")
+        self.fault = self.fault or next(iter(faults), rounding)
+        return output
 
     def _located(self, fault: Fault) -> Fault:
         """A fault of the import or of a pass, with the layer that computes its nodes."""

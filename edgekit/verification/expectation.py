@@ -34,6 +34,7 @@ class Reference:
         self.knows_layers = self.graph is entry.graph or source_check.same_structure(entry.graph, self.graph)
         self.quantised = analysis.quantised_values(self.graph)
         self.random = analysis.random_values(self.graph)
+        self.decided = analysis.downstream(self.graph, analysis.decides)
         self.ports = {port.name: port for port in self.graph.outputs}
         self._runtime: Oracle | Interpreter = (
             source.oracle(entry) if source and source.has_runtime else Interpreter(self.raw if source else self.graph)
@@ -100,7 +101,7 @@ class Reference:
         if not self.knows_layers:
             found.append("layers went unchecked: the reference converts to another graph than the exported file has")
         for name, port in self.ports.items():
-            unmoved = self._count > 1 and name not in self._varied and not self.graph.states
+            unmoved = self._count > 1 and name not in self._varied and bool(self.graph.inputs) and not self.random
             if port.value.data is None and (name not in self._uneven or unmoved):
                 found.append(
                     f"output {name!r} is nearly constant on these inputs and proves little: give real ones with -i"

@@ -6,21 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from edgekit.ir import Array, Graph, Node, Value
+from edgekit.ir import Array, Node, Value
 from edgekit.ir import operators as op
 from edgekit.ir.values import FLOAT16
 from edgekit.reference.interpreter import contents
-from edgekit.verification.analysis import LINEAR, decides, mixes, run_segment, weights_of
+from edgekit.verification.analysis import LINEAR, mixes, run_segment, weights_of
 from edgekit.verification.report import Kind
 from edgekit.verification.rounding import HALF_LARGEST, HALF_SMALLEST, HALF_STEP, SUM_SHARE, TINY, half_slack, slack_of
-from edgekit.verification.tolerance import HALF, agrees, beyond, distance, largest
+from edgekit.verification.tolerance import beyond, distance, largest
 
 POISON = 0xFF  # NaN in every float type
 
 
 @dataclass(frozen=True)
 class LayerCheck:
-    graph: Graph
     nodes: list[Node]
     given: Mapping[Value, Array]
     """The layer's inputs as the device holds them, in their stored types."""
@@ -43,21 +42,6 @@ class LayerCheck:
             wrong = beyond(error, allowed + self._slack[value])
         return self._diagnose(actual, expected, error, wrong) if wrong.any() else None
 
-    def is_tie(self, value: Value, exact: Mapping[Value, Array]) -> bool:
-        """Whether an output would be right, had the layer's decisions gone as the interpreter's own run has them."""
-        decisions = {each: exact[each] for node in self.nodes if decides(node) for each in node.outputs}
-        smooth = [node for node in self.nodes if not decides(node)]
-        return bool(decisions) and self._comes_right(value, smooth, {**self.given, **decisions}, exact)
-
-    def underflowed_input(self, value: Value, exact: Mapping[Value, Array]) -> Value | None:
-        """The input whose smallest elements, had half not lost them, would make an output right."""
-        for each, array in self.given.items():
-            if array.dtype == FLOAT16:
-                mended = np.where(np.abs(exact[each]) < HALF_SMALLEST, exact[each], array)
-                if self._comes_right(value, self.nodes, {**self.given, each: mended}, exact):
-                    return each
-        return None
-
     def tiny_tensor(self, actual: Array, expected: Array) -> str:
         """Says which of the layer's half tensors is too small for half as a whole, if any."""
         tensors = [("values", expected)] if actual.dtype == FLOAT16 else []
@@ -65,11 +49,6 @@ class LayerCheck:
             if 0 < largest(array) < TINY:
                 return f"its {name} reach only {largest(array):.3g}, and half loses what is below {HALF_SMALLEST:.1e}"
         return ""
-
-    def _comes_right(
-        self, value: Value, nodes: list[Node], known: dict[Value, Array], exact: Mapping[Value, Array]
-    ) -> bool:
-        return agrees(HALF, self.graph, value, (known | run_segment(nodes, known))[value], exact[value])
 
     @cached_property
     def _weights(self) -> list[Value]:

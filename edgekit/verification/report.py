@@ -10,6 +10,7 @@ from typing import Any, Literal
 from edgekit.errors import DeviceError
 from edgekit.ir import Array
 from edgekit.numerics import Comparison
+from edgekit.plan import Plan
 from edgekit.verification.calibration import Calibration
 from edgekit.verification.tolerance import Plain, Scaled
 
@@ -42,6 +43,11 @@ class Fault:
     @property
     def remedy(self) -> str:
         return REMEDIES[self.kind]
+
+
+def layer_fault(plan: Plan, index: int, kind: Kind, explanation: str) -> Fault:
+    layer = plan.layers[index]
+    return Fault(kind, explanation, layer.sources, index, layer.kernel)
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def _replay(examination: Examination, walk: Walk, nodes: Sequence[Node], fault: 
     if not nodes:
         return None
     whole, loaded = walk.graph, examination.loaded
-    known = {**walk.values, **run_segment(segment(whole, boundary(nodes), walk.values), walk.values)}
+    known = {**walk.values, **run_segment(segment(whole, boundary(nodes), walk.values.__contains__), walk.values)}
     read = {value for node in nodes for value in node.inputs}
     inputs = tuple(Port(f"x{index}", value) for index, value in enumerate(boundary(nodes)))
     ends = [value for node in nodes for value in node.outputs if value not in read]

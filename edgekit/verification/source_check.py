@@ -14,9 +14,10 @@ import numpy as np
 from edgekit import passes
 from edgekit.ir import Array, Graph, Node, Value
 from edgekit.ir import operators as op
+from edgekit.ir.values import format_shape
 from edgekit.oracles.interface import Oracle
 from edgekit.reference import evaluate, run_nodes
-from edgekit.reference.interpreter import contents
+from edgekit.reference.interpreter import contents, port_output
 from edgekit.verification import analysis
 from edgekit.verification.report import Fault
 from edgekit.verification.rounding import slack_of
@@ -30,57 +31,43 @@ DISTRIBUTION_LIMIT = 3.3  # Kolmogorov and Smirnov's statistic passes this by ch
 
 def import_fault(raw: Graph, oracle: Oracle, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> Fault | None:
     """Feeds each imported node the runtime's own tensors. `outputs` stand in for those that it cannot trace."""
-    ports = {port.name: port.value for port in raw.outputs}
-    named = {name: value for name, value in {**raw.tensors, **ports}.items() if value in raw.producers or name in ports}
+    named = {name: value for name, value in raw.tensors.items() if value in raw.producers}
+    named |= {port.name: port.value for port in raw.outputs}
     traced = oracle.trace(inputs, list(named))
     guide = {named[name]: (name, array) for name, array in {**outputs, **traced}.items() if name in named}
     values = analysis.arguments(raw, inputs, {})
     pinned = set(values)
     padded = analysis.downstream(raw, lambda node: isinstance(node.operator, op.NonMaxSuppression))
-    drawn = analysis.random_values(raw)
-    tolerance = _node_tolerance(raw)
+    drawn, tolerance = analysis.random_values(raw), _node_tolerance(raw)
+
+    def fault(name: str, value: Value, complaint: str) -> Fault:
+        sources = raw.producers[value].sources if value in raw.producers else ()
+        return Fault("import", f"on {oracle.name}'s own inputs, {name!r} {complaint}", sources, tensor=name)
+
     for node in raw.nodes:
-        values.update(
-            zip(node.outputs, evaluate(node.operator, [contents(each, values) for each in node.inputs]), strict=True)
-        )
+        values |= analysis.run_segment([node], values)
         for value in filter(guide.__contains__, node.outputs):
-            (name, theirs), ours = guide[value], values[value]
-            fitted = _fitted(theirs, ours, value in padded)
-            nodes = analysis.segment(raw, [value], pinned)
-            if fitted is None:
-                return Fault(
-                    "import",
-                    f"{name!r} is {value}, and {oracle.name} gives the shape {theirs.shape}",
-                    node.sources,
-                    tensor=name,
-                )
+            (name, given), ours = guide[value], values[value]
+            if (theirs := _fitted(given, ours, value in padded)) is None:
+                return fault(name, value, f"is {value}, not of the shape {format_shape(given.shape)}")
+            nodes = analysis.segment(raw, [value], pinned.__contains__)
             if any(isinstance(each.operator, op.Random) for each in nodes) or (value in drawn and name not in traced):
-                if not _same_distribution(ours, fitted):
-                    return Fault(
-                        "import", f"{name!r} has another distribution than in {oracle.name}", node.sources, tensor=name
-                    )
-            elif not _close(tolerance, raw, value, ours, fitted) and not _explained(
-                tolerance, raw, nodes, value, values, fitted
+                if not _same_distribution(ours, theirs):
+                    return fault(name, value, "has another distribution")
+            elif not (
+                _close(tolerance, raw, value, ours, theirs) or _explained(tolerance, raw, nodes, value, values, theirs)
             ):
-                return Fault(
-                    "import",
-                    f"on {oracle.name}'s own inputs {_difference(name, ours, fitted)}",
-                    node.sources,
-                    tensor=name,
-                )
-            values[value] = fitted
+                return fault(name, value, _difference(ours, theirs))
+            values[value] = theirs
             pinned.add(value)
     for port in raw.outputs:
-        theirs = guide[port.value][1]
-        if port.trim and theirs.shape[port.trim.axis] != contents(port.trim.count, values):
-            sources = raw.producers[port.value].sources
-            return Fault(
-                "import", f"{oracle.name} keeps another number of rows in {port.name!r}", sources, tensor=port.name
+        (name, theirs), ours = guide[port.value], port_output(port, values)
+        if ours.shape != theirs.shape:
+            return fault(
+                name, port.value, f"has the shape {format_shape(ours.shape)}, not {format_shape(theirs.shape)}"
             )
-        if port.value not in raw.producers and not agrees(
-            tolerance, raw, port.value, contents(port.value, values), theirs
-        ):
-            return Fault("import", f"output {port.name!r} is another constant in {oracle.name}", tensor=port.name)
+        if port.value not in raw.producers and not agrees(tolerance, raw, port.value, ours, theirs):
+            return fault(name, port.value, _difference(ours, theirs))
     return None
 
 
@@ -112,11 +99,7 @@ def same_structure(a: Graph, b: Graph) -> bool:
 def weight_fault(stored: Graph, fresh: Graph) -> Fault | None:
     """Finds a constant that differs between two graphs of one structure, whether or not the inputs at hand show it."""
     for ours, theirs in zip(stored.values, fresh.values, strict=True):
-        if (
-            ours.data is not None
-            and theirs.data is not None
-            and not agrees(FLOAT, fresh, theirs, ours.data, theirs.data)
-        ):
+        if ours.data is not None and not agrees(FLOAT, fresh, theirs, ours.data, contents(theirs, {})):
             sources = tuple(name for node in stored.consumers[ours][:1] for name in node.sources)
             return Fault("import", f"a constant of {ours} is not the one in the reference", sources)
     return None
@@ -187,10 +170,10 @@ def _same_distribution(a: Array, b: Array) -> bool:
     return bool(gap <= DISTRIBUTION_LIMIT * math.sqrt(2 * a.size))
 
 
-def _difference(name: str, ours: Array, theirs: Array) -> str:
+def _difference(ours: Array, theirs: Array) -> str:
     error = distance(ours, theirs)
     place = tuple(map(int, np.unravel_index(np.argmax(error), error.shape)))
-    return f"{name!r} has {ours[place].item():.7g} for {theirs[place].item():.7g} at {list(place)}"
+    return f"has {ours[place].item():.7g} for {theirs[place].item():.7g} at {list(place)}"
 
 
 def _departure(before: Graph, after: Graph, inputs: Mapping[str, Array]) -> tuple[str, ...] | None:
@@ -219,7 +202,7 @@ def _departure(before: Graph, after: Graph, inputs: Mapping[str, Array]) -> tupl
     theirs = {port.name: port for port in before.outputs}
     for port in after.outputs:
         pairs = zip(analysis.port_values(port), analysis.port_values(theirs[port.name]), strict=False)
-        if not all(agrees(tolerance, after, a, contents(a, values), contents(b, guide)) for a, b in pairs):
+        if not all(_close(tolerance, after, a, contents(a, values), contents(b, guide)) for a, b in pairs):
             return origins.get(port.value, ())
     return None
 

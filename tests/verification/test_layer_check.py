@@ -13,7 +13,7 @@ def judge(build, x, actual, half_weights=False, half_math=False):
     builder = Builder()
     given = builder.input("x", x.dtype, x.shape)
     graph = builder.finish({"y": build(builder, given)})
-    found = LayerCheck(graph, list(graph.nodes), {given: x}, half_weights, half_math).judge(graph.results[0], actual)
+    found = LayerCheck(list(graph.nodes), {given: x}, half_weights, half_math).judge(graph.results[0], actual)
     return found and found[0]
 
 
