@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,8 +55,13 @@ def input_name(name: str, names: Iterable[str]) -> str:
     return name
 
 
-def bind_shapes(inputs: Sequence[DeclaredInput], given: Mapping[str, Shape]) -> dict[str, Shape]:
-    """A shape for every input. An open dimension takes the extent given for its name elsewhere; a batch takes 1."""
+def bind_shapes(
+    inputs: Sequence[DeclaredInput], given: Mapping[str, Shape], carried: Collection[str] = ()
+) -> dict[str, Shape]:
+    """A shape for every input. An open dimension takes the extent given for its name elsewhere; a batch takes 1.
+
+    A `carried` state has its batch on any axis, so there an open dimension without a name counts as one.
+    """
     given = {input_name(name, (each.name for each in inputs)): shape for name, shape in given.items()}
     extents: dict[int | str, int] = {}
     for declared in inputs:
@@ -73,7 +78,7 @@ def bind_shapes(inputs: Sequence[DeclaredInput], given: Mapping[str, Shape]) -> 
             return size
         if size and (declared.shape or ()).count(size) == 1:  # some exporters call every open dimension "?"
             return extents.get(size)
-        return 1 if _is_batch(declared, axis) else None
+        return 1 if _is_batch(declared, axis) or declared.name in carried else None
 
     shapes, flags = dict(given), {}
     for declared in inputs:

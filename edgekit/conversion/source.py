@@ -103,7 +103,8 @@ class Source:
 
     def _import(self, shapes: Mapping[str, Shape], signature: str) -> Graph:
         asked, inputs = self.conversion, self.inputs(signature)
-        request = ImportRequest(bind_shapes(list(inputs.values()), shapes), asked.constants, asked.outputs, signature)
+        bound = bind_shapes(list(inputs.values()), shapes, asked.state.values())
+        request = ImportRequest(bound, asked.constants, asked.outputs, signature)
         graph = boundary.carry_state(_frontend(self.format).import_graph(self.path, request), asked.state)
         if image := asked.image_input:
             return boundary.take_pixels(graph, image, boundary.image_axes(inputs[image.name]))

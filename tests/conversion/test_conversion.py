@@ -91,6 +91,11 @@ def test_option_that_does_not_fit_the_model_is_explained(options, error, message
         convert("example", **options)
 
 
+def test_state_has_its_open_batch_on_any_axis(write):
+    path = write("(float[2, ?, 4] state) => (float[2, ?, 4] following) { following = Neg(state) }")
+    assert shapes_of(convert(path, state={"following": "state"})) == [(2, 1, 4)]
+
+
 def test_fraction_for_an_integer_constant_is_refused(accumulator):
     with pytest.raises(InputError, match=r"int32, which cannot hold 2\.5"):
         convert(accumulator, shapes={"x": (1, 2)}, constants={"gain": 2.5})
