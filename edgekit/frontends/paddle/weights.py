@@ -45,6 +45,8 @@ def read(program_file: Path, program: Program) -> dict[str, Array]:
     for file, held in zip(files, [names] if len(files) == 1 else [[name] for name in names], strict=True):
         try:
             weights |= _tensors(file.read_bytes(), held, program)
+        except OSError as error:
+            raise ModelError(f"cannot read {file}: {error.strerror}") from error
         except ModelError as error:
             remedy = "Use the two files of one export"
             raise type(error)(f"{file} does not hold the weights of {program_file.name}: {error}. {remedy}") from error

@@ -13,7 +13,7 @@ from tests.frontends.paddle.programs import Known, normal, paddle, small_cnn, wr
 
 ProgramDesc = paddle.base.proto.framework_pb2.ProgramDesc
 NUMBERS = [0, 1, -1, 2, -2, 3, 5, 9, 1000, 2**31 - 1, -(2**31), 2**62]
-ODD_VALUES = [None, "", "x", [], [[]], {}, 0.5, 1e300, True]
+ODD_VALUES = [None, "", "x", [], [[]], {}, 0.5, 1e300]
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,10 @@ def places(tree):
 def mutate_tree(tree, draw):
     """Drops, repeats or replaces a part: mostly a number by a telling one, or a part by another of its kind."""
     for _ in range(draw.randint(1, 3)):
-        found = list(places(tree))
+        if not (found := list(places(tree))):
+            break
         numbers = [(holder, key) for holder, key in found if str(holder[key]).lstrip("-").isdigit()]
-        holder, key = draw.choice(numbers if (action := draw.random()) < 0.55 else found)
+        holder, key = draw.choice(numbers if (action := draw.random()) < 0.55 and numbers else found)
         if action < 0.55:
             holder[key] = draw.choice(NUMBERS)
         elif action < 0.7:

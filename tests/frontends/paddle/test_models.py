@@ -7,6 +7,7 @@ from edgekit import reference
 from edgekit.conversion import convert
 from edgekit.deployment import deploy
 from edgekit.errors import UnsupportedModelError, UsageError
+from tests.examples.pictures import render
 from tests.frontends.paddle.cases import CASES
 from tests.frontends.paddle.networks import NETWORKS
 from tests.frontends.paddle.programs import (
@@ -187,8 +188,6 @@ def test_operator_gives_paddles_result_on_a_device(each, tmp_path, local_device)
 
 @pytest.mark.parametrize(("name", "shape"), [("ppocr_det", (1, 3, 64, 160)), ("ppocr_rec", (1, 3, 48, 160))])
 def test_ppocr_agrees_with_paddle_and_with_its_onnx_twin(name, shape, fetch_model):
-    from tests.examples.pictures import render
-
     pixels = np.asarray(render("Paddle", (shape[3], shape[2])), np.float32)
     feed = {"x": pixels.transpose(2, 0, 1)[None] / 127.5 - 1}
     model, twin = (convert(fetch_model(each), shapes={"x": shape}) for each in (name, f"{name}.onnx"))

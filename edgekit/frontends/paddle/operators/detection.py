@@ -50,6 +50,7 @@ def yolo_box(
 ) -> tuple[Value, Value]:
     """Boxes as x1 y1 x2 y2 and their class scores; both are zero where the confidence is under the threshold."""
     (batch, _, height, width), count = x.shape, len(anchors) // 2
+    require(downsample_ratio > 0, f"its downsample_ratio is {downsample_ratio}")
     overlap, x = recipes.split(graph, x, [count * iou_aware, -1], 1)
     cells = graph.transpose(graph.reshape(x, (batch, count, 5 + class_num, height * width)), (0, 1, 3, 2))
     offsets, extents, objectness, classes = recipes.split(graph, cells, [2, 2, 1, class_num], 3)
