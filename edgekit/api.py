@@ -84,7 +84,8 @@ def deploy(
     if not options.get("shapes") and (source := _open_source(model, entry, options)):
         sets = [_arrays(source, each) for each in _sets(calibration) or ()]
         for arrays in sets:
-            bind_shapes(list(source.inputs().values()), {name: array.shape for name, array in arrays.items()})
+            shapes = {name: array.shape for name, array in arrays.items()}
+            bind_shapes(list(source.inputs().values()), shapes, source.conversion.state.values())
         return deploy_it(source, calibrate=partial(_float_values, sets))
     return deploy_it(_for_precision(_converted(model, entry, options), precision, calibration), entry=entry)
 

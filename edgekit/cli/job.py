@@ -1,6 +1,7 @@
 """From the options that commands share to a converted model and its inputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -126,7 +127,7 @@ class Job:
     def timing_inputs(self, entry: Entry) -> Mapping[str, Array]:
         """The first set of `-i` that fits the entry, or else a generated one."""
         for arrays in self.input_sets(self.inputs) or ():
-            if next(route(self.model.contents.entries, [arrays]))[0].name == entry.name:
+            with suppress(InputError):
                 return checked_inputs(entry.graph, arrays)
         return next(verification.generate_inputs(entry.graph))
 
@@ -148,7 +149,7 @@ class Job:
         }
 
     def _samples(self, arguments: Sequence[str], slots: Mapping[str, Slot], frozen: Mapping[str, Array]) -> Samples:
-        preprocessing = Preprocessing(crop=self.preprocessing.crop) if self.image_input else self.preprocessing
+        preprocessing = Preprocessing() if self.image_input else self.preprocessing
         samples = Samples(arguments, slots, frozen, preprocessing, self._note_once)
         if preprocessing != Preprocessing() and not any(map(is_picture, samples.files)):
             self._note_once("none of the inputs is a picture, so --mean, --std, --bgr and --preset change nothing")

@@ -44,7 +44,8 @@ def run(
     def shown(predictor: Predictor) -> Iterator[Outputs]:
         for path, outputs in zip(paths, _stream(predictor, samples), strict=True):
             summaries = summarize(outputs, top, classes)
-            predictions.append({"input": str(path), "outputs": summaries})
+            if printing.quiet:  # only --json keeps anything, so that memory does not grow with the inputs
+                predictions.append({"input": str(path), "outputs": summaries})
             if len(paths) > 1:
                 printing.show(printing.styled(str(path), "bold"))
             show_summaries(summaries, indent=2 * (len(paths) > 1))

@@ -16,13 +16,13 @@ from edgekit.cli.running import printable
 
 log = logging.getLogger("edgekit")
 PIPE_WIDTH = 10_000  # nothing wraps
-_quiet = False
+quiet = False
+"""With `--json`, `show` prints nothing."""
 
 
-def configure(quiet: bool, verbose: bool) -> None:
-    """`quiet` silences `show`, for `--json`."""
-    global _quiet
-    _quiet = quiet
+def configure(as_json: bool, verbose: bool) -> None:
+    global quiet
+    quiet = as_json
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("[%(relativeCreated)6.0f ms] %(message)s"))
     log.handlers, log.propagate = [handler], False
@@ -42,7 +42,7 @@ def _console(stderr: bool = False) -> Console:
 
 
 def show(*parts: RenderableType, indent: int = 0) -> None:
-    if _quiet:
+    if quiet:
         return
     console = _console()
     with console.capture() as captured:

@@ -30,7 +30,7 @@ class Outcome:
 def execute(name: str, as_json: bool, verbose: bool, **options: Any) -> int:
     """Calls `run` in the command's module, which is imported only now, so that help and completion are quick."""
     try:
-        import_module("edgekit.cli.printing").configure(quiet=as_json, verbose=verbose)
+        import_module("edgekit.cli.printing").configure(as_json, verbose)
         outcome: Outcome = import_module(f"edgekit.cli.{name}").run(**options)
         if as_json:
             _print_json(outcome.document)

@@ -25,7 +25,9 @@ def summarize(outputs: Mapping[str, Array], top: int | None, labels: Labels | No
             has = ", ".join(f"{name!r} has {rows.shape[1]} classes" for name, rows in scores.items())
             raise InputError(f"{labels.path} has {len(labels.names)} lines, but {has or 'no output has class scores'}")
         scores = {name: rows for name, rows in scores.items() if names[name]}
-    elif not top:
+    elif top:  # beside an output of one row, a map or a list of boxes is not what is meant
+        scores = {name: rows for name, rows in scores.items() if len(rows) == min(map(len, scores.values()))}
+    else:
         scores = {name: rows for name, rows in scores.items() if len(outputs) == len(rows) == 1}
     return [
         {"name": name, **_statistics(array)}

@@ -20,7 +20,6 @@ Sizes = tuple[int | str, ...]
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
-IMAGENET_CROP = 224 / 256
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,6 @@ class Preprocessing:
     mean: Numbers = (0.0,)
     std: Numbers = (255.0,)
     bgr: bool = False
-    crop: float | None = None
-    """The share of the picture's shorter side to keep, from its centre. None stretches the whole picture."""
     normalizes: bool = False
     """Whether `mean` or `std` was asked for."""
 
@@ -49,7 +46,7 @@ class Preprocessing:
             raise UsageError("--mean and --std must be finite, and --std must not be 0")
         if max(map(abs, (*mean, *std))) <= 1 and any(number % 1 for number in (*mean, *std)):
             mean, std = (tuple(round(255 * number, 9) for number in each) for each in (mean, std))
-        return cls(mean, std, bgr, IMAGENET_CROP if imagenet else None, normalizes=True)
+        return cls(mean, std, bgr, normalizes=True)
 
     def formula(self) -> str:
         mean, std = (", ".join(f"{number:g}" for number in each) for each in (self.mean, self.std))
@@ -69,7 +66,7 @@ def read_picture(path: Path, slot: Slot, preprocessing: Preprocessing) -> tuple[
     if channels < 4 and image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         steps.append("put on white")
-    image = _resized(image.convert(MODES[channels]), width, height, preprocessing.crop, steps)
+    image = _resized(image.convert(MODES[channels]), width, height, steps)
     pixels = np.asarray(image).reshape(image.height, image.width, channels)
     if preprocessing.bgr and channels > 1:
         pixels = pixels[..., [2, 1, 0, 3][:channels]]
@@ -117,20 +114,15 @@ def _misfit(image: Image.Image, slot: Slot, shape: Sizes) -> tuple[float, float]
     return abs(math.log(width * image.height / (height * image.width))), abs(width - image.width)
 
 
-def _resized(
-    image: Image.Image, width: int | None, height: int | None, crop: float | None, steps: list[str]
-) -> Image.Image:
-    """An open side follows the picture's proportions."""
+def _resized(image: Image.Image, width: int | None, height: int | None, steps: list[str]) -> Image.Image:
+    """With the filter of a plain `Image.resize`. An open side follows the proportions of the picture."""
     scale = height / image.height if height else width / image.width if width else 1
     size = (width or max(1, round(image.width * scale)), height or max(1, round(image.height * scale)))
     if size == image.size:
         return image
-    if crop and width and height:
-        steps.append(f"central {crop:.1%} cropped and resized to {height}x{width} (bilinear)")
-        return ImageOps.fit(image, size, Image.Resampling.BILINEAR, bleed=(1 - crop) / 2)
     sides = f"{height}x{width}" if width and height else f"a height of {height}" if height else f"a width of {width}"
-    steps.append(f"resized to {sides} (bilinear)")
-    return image.resize(size, Image.Resampling.BILINEAR)
+    steps.append(f"resized to {sides} (bicubic)")
+    return image.resize(size, Image.Resampling.BICUBIC)
 
 
 def _scaled(pixels: Array, slot: Slot, preprocessing: Preprocessing, steps: list[str]) -> Array:

@@ -46,10 +46,10 @@ def test_a_picture_gets_the_preprocessing_that_is_printed(edgekit, digits):
     picture = Image.fromarray(np.uint8(SEVEN[0, 0] * 255)).resize((32, 20))
     picture.save("seven.png")
     done = edgekit("predict example -i seven.png -o out.npy")
-    pixels = np.float32(picture.resize((8, 8), Image.Resampling.BILINEAR))[None, None] / 255
+    pixels = np.float32(picture.resize((8, 8), Image.Resampling.BICUBIC))[None, None] / 255
     (expected,) = onnxruntime.InferenceSession(digits).run(None, {"image": pixels})
     np.testing.assert_allclose(np.load("out.npy"), expected, atol=1e-4)
-    assert done.err == "preprocessing: image: resized to 8x8 (bilinear), grey, pixel / 255, float32 NCHW\n"
+    assert done.err == "preprocessing: image: resized to 8x8 (bicubic), grey, pixel / 255, float32 NCHW\n"
 
 
 def test_image_input_gives_on_the_device_what_preprocessing_gives_on_the_host(edgekit):
@@ -76,6 +76,16 @@ def test_open_dimensions_come_from_the_inputs_and_nan_is_null_in_json(edgekit, w
     np.save("x.npy", [4.0, -1.0, 9.0])
     (summary,) = edgekit("predict", model, "-i x.npy --json").json["predictions"][0]["outputs"]
     assert (summary["values"], summary["not_finite"], summary["max"]) == ([2, None, 3], 1, 3)
+
+
+def test_top_classes_are_not_sought_in_a_map_beside_the_scores(edgekit, write_model):
+    graph = (
+        "g (float[4, 3] x) => (float[4, 3] map, float[1, 3] scores) { map = Neg(x) scores = ReduceMax<axes=[0]>(x) }"
+    )
+    np.save("x.npy", np.arange(12.0).reshape(4, 3))
+    document = edgekit("predict", write_model("two.onnx", graph), "-i x.npy --top 1 --json").json
+    tops = [each.get("top") for each in document["predictions"][0]["outputs"]]
+    assert tops == [None, [[{"index": 2, "label": None, "score": 11}]]]
 
 
 def test_labels_of_another_model_are_refused(edgekit):

@@ -76,11 +76,6 @@ def test_an_open_side_keeps_the_proportions_and_the_nearest_entry_is_taken(read)
     assert read(PICTURE, None, shapes=((1, 3, 48, 320), (1, 3, 48, 60))).shape == (1, 3, 48, 60)
 
 
-def test_the_imagenet_preset_keeps_the_centre(read):
-    framed = Image.fromarray(np.pad(np.zeros((240, 240), np.uint8), ((8, 8), (100, 100)), constant_values=255))
-    assert np.ptp(read(framed, (1, 3, 32, 32), imagenet=True)[0, 0]) == 0
-
-
 @pytest.mark.parametrize(
     ("shape", "options", "words"),
     [
