@@ -25,7 +25,7 @@ class Reference:
     """The source model's runtime where there is one, else the interpreter. It carries state from case to case."""
 
     def __init__(self, model: Model, entry: Entry) -> None:
-        self.entry = entry
+        self.model, self.entry = model, entry
         self.source = source = model.source
         self.is_foreign = source is not None and source.hash != model.contents.source_hash
         """Whether the model was converted from another file than the one that it is checked against."""

@@ -31,7 +31,7 @@ class Failure:
     """A model that was seen to fail on these inputs."""
 
     model: Model | None
-    """None when it takes the source model to show the fault."""
+    """None when the source model by itself shows the fault."""
     plan: Plan
     inputs: Mapping[str, Array]
     expected: Mapping[str, Array]
@@ -64,8 +64,14 @@ def _smallest(examination: Examination, result: Result) -> Failure:
     walk, case, fault = examination.walk, examination.failing_case, result.fault
     assert walk and case and fault
     whole = _failure(examination, None, fault)
-    if fault.kind in ("import", "pass") or fault.layer is None:
-        return whole if examination.reference.source else replace(whole, model=_with_plan(examination))
+    reference = examination.reference
+    if reference.source and fault.kind in ("import", "pass"):
+        if not reference.is_foreign and not any(vars(reference.source.conversion).values()):
+            return whole
+        contents_of_entry = replace(reference.model.contents, entries=(reference.entry,))  # it has the options too
+        return replace(whole, model=replace(reference.model, contents=contents_of_entry))
+    if fault.layer is None:
+        return replace(whole, model=_with_plan(examination))
     plan, graph = walk.plan, walk.graph
     # Half storage needs a later layer to read the value, and a layout may need an earlier one to write it.
     layer = plan.layers[fault.layer]
@@ -142,15 +148,19 @@ def _kernel_source(plan: Plan, fault: Fault) -> str:
 
 
 def _command(failure: Failure, examination: Examination, result: Result) -> list[str]:
-    source = examination.reference.source
-    if failure.model or source is None:
-        command = ["edgekit", "verify", "model.ekm"]
-    else:
-        asked = source.conversion
-        command = ["edgekit", "verify", str(source.path.resolve())]
-        cuts = [failure.fault.tensor] if failure.fault.tensor else asked.outputs
-        command += [f"--output-tensor={name}" for name in cuts]
-        command += [f"--constant={name}={json.dumps(array.tolist())}" for name, array in asked.constants.items()]
+    source, signature = examination.reference.source, examination.reference.entry.signature
+    command = ["edgekit", "verify", "model.ekm"]
+    if source and failure.model is None:
+        cut = [f"--output-tensor={failure.fault.tensor}"] if failure.fault.tensor else []
+        command = [
+            "edgekit",
+            "verify",
+            str(source.path.resolve()),
+            *cut,
+            *([f"--entry={signature}"] if signature else []),
+        ]
+    elif source and failure.model and failure.model.source:
+        command += ["--reference", str(source.path.resolve())]
     command += ["-i", "inputs.npz", "--layers", "--precision", result.precision, "--target", result.target]
     if isinstance(result.tolerance, Plain):
         command += ["--rtol", str(result.tolerance.rtol), "--atol", str(result.tolerance.atol)]

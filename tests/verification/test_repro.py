@@ -9,9 +9,10 @@ import numpy as np
 
 from edgekit.compiler.options import CompileOptions
 from edgekit.conversion import load
+from edgekit.oracles.onnx import OnnxOracle
 from edgekit.verification import verify
 from scripts import mutate
-from tests.verification.networks import chain
+from tests.verification.networks import chain, network, write
 
 
 def replay(folder):
@@ -41,6 +42,23 @@ def test_a_fault_of_one_plan_is_kept_with_that_plan(residual, local_device, tmp_
     index, mutant = next(mutate.mutants(subject, subject.compile(), mutate.overlapping_memory, random.Random(0)))
     verify(subject.shipping(mutant), [local_device], repro=tmp_path / "repro")
     assert replay(tmp_path / "repro")["first_bad_layer"]["index"] == index
+
+
+def test_a_difference_from_the_reference_is_replayed_against_it(tmp_path, local_device):
+    text = "(float[8] x) => (float[8] y) { y = Mul(x, gain) }"
+    model = network(tmp_path, text, gain=2.0).with_reference(write(tmp_path / "other.onnx", text, gain=2.01))
+    verify(model, [local_device], repro=tmp_path / "repro")
+    assert replay(tmp_path / "repro")["fault"]["kind"] == "import"
+
+
+def test_a_misread_node_is_replayed_on_the_source_cut_behind_it(tmp_path, local_device, monkeypatch):
+    model = network(tmp_path, "(float[8] x) => (float[8] y) { wave = Sin(x) y = Neg(wave) }")
+    run, trace = OnnxOracle.run, OnnxOracle.trace
+    monkeypatch.setattr(OnnxOracle, "run", lambda *given: {name: 2 * x for name, x in run(*given).items()})
+    monkeypatch.setattr(OnnxOracle, "trace", lambda *given: {name: 2 * x for name, x in trace(*given).items()})
+    (result,) = verify(model, [local_device], repro=tmp_path / "repro").results
+    assert (result.fault.kind, result.fault.nodes) == ("import", ("wave",))
+    assert f"{model.source.path} --output-tensor=wave" in (tmp_path / "repro" / "replay.sh").read_text()
 
 
 def test_a_pass_writes_nothing(residual, local_device, tmp_path):
