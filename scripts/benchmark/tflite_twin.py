@@ -35,9 +35,8 @@ def write_twin(graph: Graph) -> bytes:
         bounds = sum(kind in ("maximum", "minimum") for kind in kinds)
         activation = getattr(schema.ActivationFunctionType, ("NONE", "RELU", "RELU6")[bounds])
         residuals = [tensors[value] for value in group.operands if value.data is None]
-        biases = [
-            _constant(value.data.ravel()) for value in group.operands if value.data is not None and value.size > 1
-        ]
+        added = [value.data.ravel() for value in group.operands if value.data is not None and value.size > 1]
+        bias = _constant(sum(added, np.zeros(group.outputs[0].shape[1], np.float32)))
         options = {"fusedActivationFunction": 0 if residuals else activation}
         if isinstance(anchor, op.Conv | op.Pool):
             options |= {"strideH": anchor.strides[0], "strideW": anchor.strides[1], "padding": schema.Padding.SAME}
@@ -47,13 +46,13 @@ def write_twin(graph: Graph) -> bytes:
         data = [np.asarray(value.data) for value in weights]
         match anchor:
             case op.Conv(groups=1):
-                y = add("CONV_2D", x, _constant(data[0].transpose(0, 2, 3, 1)), *biases, **options)
+                y = add("CONV_2D", x, _constant(data[0].transpose(0, 2, 3, 1)), bias, **options)
             case op.Conv():
                 y = add(
                     "DEPTHWISE_CONV_2D",
                     x,
                     _constant(data[0].transpose(1, 2, 3, 0)),
-                    *biases,
+                    bias,
                     depthMultiplier=1,
                     **options,
                 )
@@ -62,6 +61,6 @@ def write_twin(graph: Graph) -> bytes:
             case op.Reduce():
                 y = add("MEAN", x, [1, 2], keepDims=False)
             case _:
-                y = add("FULLY_CONNECTED", x, _constant(data[0].T), *biases, **options)
+                y = add("FULLY_CONNECTED", x, _constant(data[0].T), bias, **options)
         tensors[group.outputs[0]] = add("ADD", y, *residuals, fusedActivationFunction=activation) if residuals else y
     return bytes(tflite.pack(tflite.build(tflite.Subgraph(operators))))
