@@ -84,6 +84,12 @@ def describe_output(output: OutputResult) -> str:
     return "; ".join(filter(None, [*parts, output.note]))
 
 
+def evidence(output: OutputResult) -> str:
+    """The statistics cover only finite elements, so beside a NaN just the count and the worst element are given."""
+    lines = str(output.comparison).splitlines()
+    return "\n".join(lines[:2] if math.isinf(output.relative_error) else lines)
+
+
 def node_names(nodes: Sequence[str]) -> str:
     more = f" and {len(nodes) - MOST_NAMES} more" if len(nodes) > MOST_NAMES else ""
     return _shown(", ".join(nodes[:MOST_NAMES]) + more)
@@ -112,7 +118,7 @@ def _details(result: Result) -> Iterator[Text]:
             (_shown(output.name), "bold" if output.passed else "bold red"), ": ", describe_output(output)
         )
         if not output.passed and output.comparison is not None:
-            yield Text("  " + str(output.comparison).replace("\n", "\n  "))
+            yield Text("  " + evidence(output).replace("\n", "\n  "))
     if not result.compared:
         yield Text("every output is empty, so nothing was compared", "red")
     if result.fault:
