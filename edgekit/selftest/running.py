@@ -3,6 +3,7 @@
 import re
 import shlex
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from edgekit import reference
 from edgekit.compiler import compile_together
-from edgekit.devices import Device
+from edgekit.devices import Device, in_parallel
+from edgekit.devices.runner_device import RunnerDevice
 from edgekit.errors import DeviceError
 from edgekit.ir import Array
 from edgekit.numerics import compare
@@ -19,6 +21,8 @@ from edgekit.reference.interpreter import contents, port_output
 from edgekit.selftest.guards import GuardedSession, join
 from edgekit.selftest.trials import Trial, batches, choose_trials
 from edgekit.verification.stepping import Walk
+
+WORKERS = 2  # a driver builds on one core, and each loaded plan has a runner process of its own
 
 
 @dataclass(frozen=True)
@@ -64,13 +68,32 @@ def run(
     """`only` is the start of the trials' names, with shell wildcards: `pooling`, `*@adreno`, or a failure's `trial`."""
     began = time.monotonic()
     trials = choose_trials(device.description, seed, only, thorough)
-    runner, done = _Runner(device, seed), 0
-    for batch in batches(trials):
-        on_progress(done, len(trials))
-        runner.run(batch)
-        done += len(batch)
-    on_progress(done, len(trials))
-    return Result(device.name, seed, len(trials), runner.kernels, time.monotonic() - began, tuple(runner.failures))
+    waiting = deque(batches(trials))
+    done: list[Trial] = []
+
+    def work(runner: _Runner) -> None:
+        try:
+            while batch := _take(waiting):
+                runner.run(batch)
+                done.extend(batch)
+                on_progress(len(done), len(trials))
+        finally:
+            waiting.clear()  # an error stops the others too
+
+    on_progress(0, len(trials))
+    runners = [_Runner(device, seed) for _ in range(WORKERS if isinstance(device, RunnerDevice) else 1)]
+    for error in filter(None, in_parallel(work, runners)):
+        raise error
+    failures = sorted((failure for runner in runners for failure in runner.failures), key=lambda each: each.trial)
+    kernels = sum(runner.kernels for runner in runners)
+    return Result(device.name, seed, len(trials), kernels, time.monotonic() - began, tuple(failures))
+
+
+def _take(waiting: deque[list[Trial]]) -> list[Trial]:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return []
 
 
 class _Runner:

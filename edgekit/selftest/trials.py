@@ -17,7 +17,8 @@ from edgekit.selftest import cases  # noqa: F401 (fills CASES)
 from edgekit.selftest.case import CASES, Case, Sample
 
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "fp16-math")
-TRIALS_PER_LOAD = 40
+TILED = frozenset({"conv", "depthwise", "matmul"})
+TRIALS_PER_LOAD = 48
 """Enough to share kernels and programs, and few enough to show progress and to find a kernel that does not build."""
 
 
@@ -74,14 +75,18 @@ class _Coverage:
         return {(trial.case.name, wider), (target, precision if self._thorough or target == self._own else "")}
 
     def of_schedule(self, trial: Trial, work: frozenset[str], schedule: Schedule | None) -> set[Hashable]:
-        """Every variant runs on every style of target. The device's own also runs whatever its tuner could choose."""
+        """Every variant runs in its CPU and its GPU form, and the device's own target in every tile and group."""
         target, schedule = cast(str, trial.options.target), schedule or Schedule("")
-        features: set[Hashable] = {(work, schedule.variant, self._style(target))}
         if self._thorough:
-            return features | {(work, schedule, self._style(target), trial.options.precision)}
-        features |= {("local size", schedule.local_size is None), ("storage", schedule.storage)}
+            return {(work, schedule, self._style(target), trial.options.precision)}
+        features: set[Hashable] = {
+            (work, schedule.variant, TARGETS[target].serial),
+            (work & TILED, self._style(target)),
+            ("local size", schedule.local_size is None),
+            ("storage", schedule.storage),
+        }
         if target == self._own:
-            features |= {(work & {"conv", "depthwise", "matmul"}, schedule.tile), ("local size", schedule.local_size)}
+            features |= {("tile", schedule.tile), ("local size", schedule.local_size)}
         return features
 
     def of_plan(self, trial: Trial, plan: Plan) -> set[Hashable]:
