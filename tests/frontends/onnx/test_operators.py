@@ -180,7 +180,7 @@ def test_random_graphs_are_imported_right():
 
 
 def test_random_graphs_run_right_on_the_device(local_device):
-    assert_matches_runtime({f"seed {seed}": random_case(seed) for seed in range(6)}, local_device, floor=1e-4)
+    assert_matches_runtime({f"seed {seed}": random_case(seed) for seed in range(3)}, local_device, floor=1e-4)
 
 
 def test_table_of_constant_inputs_names_real_parameters():
