@@ -27,7 +27,7 @@ from edgekit.verification.generation import generate_inputs, route
 from edgekit.verification.rounding import HALF_LARGEST, HALF_SMALLEST, TINY
 from edgekit.verification.tolerance import HALF
 
-BUDGET = 0.25  # of the tolerance: other inputs, and devices that round toward zero, need the rest
+BUDGET = 0.2  # of the tolerance: other inputs, and devices that round toward zero, need the rest
 HEADROOM = 4.0
 SAMPLES = 4  # ranges are measured on every input set, errors on so many
 FIRST_GROUPS = 8

@@ -11,7 +11,6 @@ from edgekit.numerics.arguments import require
 from edgekit.plan import Precision
 from edgekit.verification.analysis import probabilities
 
-LIKELY = 0.5
 MASKED = -1e8
 """Attention masks stand in for minus infinity with -1e9 or less. Such a number says nothing of a tensor's scale."""
 
@@ -26,8 +25,6 @@ class Scaled:
 
     share: float
     probability_floor: float
-    edge_share: float = 0.0
-    """Of the probabilities above LIKELY, so many may be off by more. They are the edges of a segmentation's regions."""
 
     def allowed(self, graph: Graph, value: Value, expected: Array) -> Array:
         if expected.dtype.kind != "f":
@@ -41,12 +38,7 @@ class Scaled:
     def usage(self, graph: Graph, value: Value, actual: Array, expected: Array) -> Array:
         """Each element's error as a share of what it is allowed. Above 1 it fails."""
         error = distance(actual, expected)
-        usage = np.where(error == 0, 0, error / self.allowed(graph, value, expected))
-        if self.edge_share and (chosen := _probabilities(graph, value, expected)).any():
-            edges = int(self.edge_share * np.count_nonzero(expected[chosen] > LIKELY))
-            limit = np.partition(usage[chosen], -edges - 1)[-edges - 1]
-            return np.where(chosen & np.isfinite(usage), np.minimum(usage, limit), usage)
-        return usage
+        return np.where(error == 0, 0, error / self.allowed(graph, value, expected))
 
     def __str__(self) -> str:
         return f"{self.share:g} of each output's largest value"
@@ -69,8 +61,7 @@ class Plain:
 
 
 FLOAT = Scaled(1e-4, probability_floor=1e-2)
-HALF = Scaled(5e-2, probability_floor=2.0, edge_share=0.01)
-"""A sigmoid's slope is at most 1/4, so 0.1 in a probability is the same 5% in logits that reach 8."""
+HALF = Scaled(5e-2, probability_floor=1.0)
 
 
 def default_tolerance(graph: Graph, precision: Precision = "fp32") -> Scaled:

@@ -56,10 +56,10 @@ def test_boxes_do_not_hide_errors_in_the_scores_beside_them():
     assert not compared(np.float32([640, 20, 0.9, 0.3]), expected, HALF, head)[0].passed
 
 
-@pytest.mark.parametrize(("size", "moved", "passes"), [(1000, 5, True), (1000, 20, False), (50, 1, False)])
-def test_in_half_only_the_edges_of_a_large_region_may_move(size, moved, passes):
-    expected = np.concatenate([np.full(size, 0.9, np.float32), np.zeros(100_000, np.float32)])
-    actual = np.where(np.arange(expected.size) < moved, np.float32(0.4), expected)
+@pytest.mark.parametrize(("moved_to", "passes"), [(0.86, True), (0.84, False)])
+def test_in_half_every_pixel_of_a_probability_map_is_held_to_the_tolerance(moved_to, passes):
+    expected = np.full(10_000, 0.9, np.float32)
+    actual = np.where(np.arange(expected.size) == 0, np.float32(moved_to), expected)
     assert compared(actual, expected, HALF, lambda graph, x: graph.unary("sigmoid", x))[0].passed == passes
     assert not compared(actual, expected, FLOAT, lambda graph, x: graph.unary("sigmoid", x))[0].passed
 
