@@ -44,6 +44,7 @@ def findings(trials: Sequence[Trial], strict: Simulator, for_images: Simulator) 
         plans = compile_together([(trial.graph, trial.options) for trial in batch], strict.device.description)
         for trial, plan in zip(batch, plans, strict=True):
             simulator = for_images if any(memory.image for memory in plan.memories) else strict
+            print(trial.name, file=sys.stderr, flush=True)
             if report := simulator.report(plan, trial.writes(plan)):
                 yield trial, report
 

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-from edgekit.cli.running import printable
+from edgekit.safe_text import printable
 
 log = logging.getLogger("edgekit")
 PIPE_WIDTH = 10_000  # nothing wraps

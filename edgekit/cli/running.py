@@ -1,9 +1,7 @@
 """What all commands have in common: the lazy import, `--json`, `-v`, errors and exit statuses."""
 
 import json
-import math
 import os
-import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ from typing import Any
 import typer
 
 from edgekit.errors import EdgekitError, UsageError
+from edgekit.safe_text import printable, strict_json
 
 FAILED = 1
 INTERNAL_ERROR = 70
@@ -63,19 +62,5 @@ def fail(error: Exception, as_json: bool = False) -> int:
     return status
 
 
-def printable(text: str) -> str:
-    """Without the control characters by which a name could steer the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
-
-
 def _print_json(document: Mapping[str, Any]) -> None:
-    """Strict JSON: a number that is not finite is null."""
-
-    def strict(item: Any) -> Any:
-        if isinstance(item, Mapping):
-            return {key: strict(each) for key, each in item.items()}
-        if isinstance(item, list | tuple):
-            return [strict(each) for each in item]
-        return None if isinstance(item, float) and not math.isfinite(item) else item
-
-    typer.echo(json.dumps(strict(document), indent=2, allow_nan=False))
+    typer.echo(json.dumps(strict_json(document), indent=2, allow_nan=False))

@@ -39,4 +39,6 @@ class DeviceDescription:
     def key(self) -> str:
         """Equal for devices that can share kernel binaries and tuning results. The runner computes it too."""
         identity = [self.name, self.device_version, self.driver_version, self.platform_version]
-        return hashlib.sha256("\0".join([*identity, str(self.pointer_bits), self.build_fingerprint]).encode()).hexdigest()
+        return hashlib.sha256(
+            "\0".join([*identity, str(self.pointer_bits), self.build_fingerprint]).encode()
+        ).hexdigest()

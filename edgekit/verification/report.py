@@ -11,6 +11,7 @@ from edgekit.errors import DeviceError
 from edgekit.ir import Array
 from edgekit.numerics import Comparison
 from edgekit.plan import Plan
+from edgekit.safe_text import strict_json
 from edgekit.verification.calibration import Calibration
 from edgekit.verification.tolerance import Plain, Scaled
 
@@ -23,7 +24,7 @@ REMEDIES: dict[Kind, str] = {
     "memory": "The plan or the driver is at fault: try --target portable, and report it with --repro FOLDER.",
     "overflow": "Use --precision auto with --calibrate on real inputs, which keeps such tensors in float.",
     "underflow": "Use --precision auto with --calibrate on real inputs, which keeps such tensors in float.",
-    "drift": "Use a higher precision, such as auto calibrated on real inputs, or accept it with --rtol and --atol.",
+    "drift": "Accept it with --rtol and --atol or, from half, use fp32 or auto calibrated on real inputs.",
     "varying": "A race or a faulty driver does this: run edgekit selftest on the device.",
 }
 
@@ -167,7 +168,7 @@ class Report:
             "warnings": self.warnings,
             "calibration": self.calibration and self.calibration.to_json(),
         }
-        return {key: _strict(item) for key, item in document.items()}
+        return {key: strict_json(item) for key, item in document.items()}
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained page."""
@@ -202,11 +203,3 @@ def _output_json(output: OutputResult) -> dict[str, Any]:
         **{name: getattr(output, name) for name in ("passed", "max_abs_error", "relative_error", "note")},
         "agreement": output.agreement and asdict(output.agreement),
     }
-
-
-def _strict(item: Any) -> Any:
-    if isinstance(item, Mapping):
-        return {key: _strict(each) for key, each in item.items()}
-    if isinstance(item, list | tuple):
-        return [_strict(each) for each in item]
-    return None if isinstance(item, float) and not math.isfinite(item) else item

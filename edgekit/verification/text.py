@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from edgekit.safe_text import printable
 from edgekit.verification.calibration import Calibration
 from edgekit.verification.report import Fault, OutputResult, Report, Result
 
@@ -26,11 +27,14 @@ def render(report: Report, layers: bool = False) -> RenderableType:
         title = f"{report.model}{f' [{result.entry}]' if several_entries else ''} on {result.device}"
         parts.append(
             Text.assemble(
-                _status(result), " ", _shown(title), (f" ({result.device_name})" if result.device_name else "", "dim")
+                _status(result),
+                " ",
+                printable(title),
+                (f" ({result.device_name})" if result.device_name else "", "dim"),
             )
         )
         parts += [Padding(line, (0, 0, 0, 2), expand=False) for line in _details(result)]
-    parts += [Text.assemble(("warning: ", "yellow"), _shown(warning)) for warning in report.warnings]
+    parts += [Text.assemble(("warning: ", "yellow"), printable(warning)) for warning in report.warnings]
     if len(report.results) > 1:
         parts.append(_summary(report.results))
     return Group(*parts)
@@ -92,16 +96,11 @@ def evidence(output: OutputResult) -> str:
 
 def node_names(nodes: Sequence[str]) -> str:
     more = f" and {len(nodes) - MOST_NAMES} more" if len(nodes) > MOST_NAMES else ""
-    return _shown(", ".join(nodes[:MOST_NAMES]) + more)
+    return printable(", ".join(nodes[:MOST_NAMES]) + more)
 
 
 def number(error: float) -> str:
     return f"{error:.1e}" if error else "0"
-
-
-def _shown(text: str) -> str:
-    """Without the control characters by which a name could steer the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
 
 
 def _status(result: Result) -> Text:
@@ -110,19 +109,19 @@ def _status(result: Result) -> Text:
 
 def _details(result: Result) -> Iterator[Text]:
     if result.error:
-        yield Text(_shown(str(result.error)))
+        yield Text(printable(str(result.error)))
         return
     yield Text(conditions(result), "dim")
     for output in result.outputs:
         yield Text.assemble(
-            (_shown(output.name), "bold" if output.passed else "bold red"), ": ", describe_output(output)
+            (printable(output.name), "bold" if output.passed else "bold red"), ": ", describe_output(output)
         )
         if not output.passed and output.comparison is not None:
             yield Text("  " + evidence(output).replace("\n", "\n  "))
     if not result.compared:
         yield Text("every output is empty, so nothing was compared", "red")
     if result.fault:
-        yield Text(_shown(describe_fault(result.fault)), "red")
+        yield Text(printable(describe_fault(result.fault)), "red")
         yield Text(result.fault.remedy)
     elif result.layers:
         worst = max(layer.local_error for layer in result.layers)
@@ -130,7 +129,7 @@ def _details(result: Result) -> Iterator[Text]:
             f"all {len(result.layers)} layers are right on the device's own inputs (largest error {number(worst)})"
         )
     if result.repro:
-        yield Text(_shown(f"reproducer: sh {result.repro / 'replay.sh'}"))
+        yield Text(printable(f"reproducer: sh {result.repro / 'replay.sh'}"))
 
 
 def _table(*headers: str, numbers: Sequence[str] = ()) -> Table:
@@ -153,5 +152,7 @@ def _summary(results: Sequence[Result]) -> RenderableType:
     for result in results:
         worst = number(max(output.relative_error for output in result.outputs)) if result.outputs else ""
         fault = f"{result.fault.kind} {node_names(result.fault.nodes)}" if result.fault else ""
-        table.add_row(Text(_shown(result.device)), Text(_shown(result.entry)), _status(result), worst, Text(fault))
+        table.add_row(
+            Text(printable(result.device)), Text(printable(result.entry)), _status(result), worst, Text(fault)
+        )
     return Padding(table, (1, 0, 0, 0), expand=False)
