@@ -49,9 +49,9 @@ def on_one_pixel(sample: Sample) -> None:
 
 @case()
 def three_by_three(sample: Sample) -> None:
-    """Wide enough for Winograd's algorithm."""
-    x = sample.computed(*image(sample, 31 + sample.size(4, 9), batch=2))
-    y = convolve(sample, x, sample.weights(31 + sample.size(4, 9), x.shape[1], 3, 3))
+    """Wide enough for Winograd's algorithm and for split sums, and no larger: it runs in many variants."""
+    x = sample.computed(2, 13 + sample.size(4, 7), 3 + sample.size(3, 4), 3 + sample.size(4, 7))
+    y = convolve(sample, x, sample.weights(7 + sample.size(4, 7), x.shape[1], 3, 3))
     sample.maximum(biased(sample, y), 0)
 
 
