@@ -29,7 +29,7 @@ def pytest_configure_node(node: Any) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "edgekit_device" in metafunc.fixturenames:
-        has_xdist = metafunc.config.pluginmanager.hasplugin("xdist")
+        has_xdist = metafunc.config.getoption("dist", None) is not None  # under whatever name it was loaded
         devices = [
             pytest.param(name, marks=[pytest.mark.xdist_group(_digest(name))] if has_xdist else [])
             for name in _device_names(metafunc.config)
