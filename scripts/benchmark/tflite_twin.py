@@ -1,5 +1,6 @@
 """Writes a plain classifier as a TFLite model with fused biases and activations, so that LiteRT can race it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,11 @@ def write_twin(graph: Graph) -> bytes:
     tensors = {port.value: tflite.given(np.zeros(port.value.shape, np.float32).transpose(0, 2, 3, 1))}
     operators: list[Any] = []
 
-    def add(kind: str, *inputs: Any, **options: Any) -> Any:
-        operators.append(tflite.operator(kind, *inputs, out="float32", **options))
+    def add(kind: str, *inputs: Any, shape: Sequence[int] = (), **options: Any) -> Any:
+        """`shape` has its channels first, and is by default the current group's. XNNPACK takes only known shapes."""
+        batch, channels, *extents = shape or group.outputs[0].shape
+        result = tflite.Tensor(fields={"shape": [batch, *extents, channels]})
+        operators.append(tflite.operator(kind, *inputs, out=result, **options))
         return operators[-1].outputs[0]
 
     def tensor(value: Value) -> Any:
@@ -41,7 +45,8 @@ def write_twin(graph: Graph) -> bytes:
         if isinstance(anchor, op.Conv | op.Pool):
             options |= {"strideH": anchor.strides[0], "strideW": anchor.strides[1], "padding": schema.Padding.SAME}
             if any(anchor.pads_before) and anchor.strides[0] > 1:  # "same" would put the odd pad after
-                x = add("PAD", x, np.int32([(0, 0), *zip(anchor.pads_before, anchor.pads_after, strict=True), (0, 0)]))  # type: ignore[arg-type]
+                pads = np.array([(0, 0), (0, 0), *zip(anchor.pads_before, anchor.pads_after, strict=True)], np.int32)
+                x = add("PAD", x, pads[[0, 2, 3, 1]], shape=(pads.sum(1) + group.anchor.inputs[0].shape).tolist())
                 options["padding"] = schema.Padding.VALID
         data = [np.asarray(value.data) for value in weights]
         match anchor:
@@ -59,7 +64,7 @@ def write_twin(graph: Graph) -> bytes:
             case op.Pool(window=(height, width)):
                 y = add("MAX_POOL_2D", x, filterHeight=height, filterWidth=width, **options)
             case op.Reduce():
-                y = add("MEAN", x, [1, 2], keepDims=False)
+                y = add("MEAN", x, [1, 2], keepDims=True)
             case _:
                 y = add("FULLY_CONNECTED", x, _constant(data[0].T), bias, **options)
         tensors[group.outputs[0]] = add("ADD", y, *residuals, fusedActivationFunction=activation) if residuals else y
