@@ -140,6 +140,8 @@ class Epilogue:
                 return self.saturate(self.call("add", steps, self.convert(zero_point, "float")), dtype)
             case op.Dequantize():
                 x, scale, zero_point = terms
+                if node.inputs[0].dtype.itemsize == 4:  # the difference needs 33 bits
+                    x, zero_point = self.convert(x, "long"), self.convert(zero_point, "long")
                 return self.call("multiply", self.convert(self.call("subtract", x, zero_point), scale.type), scale)
             case op.Unary("not") if dtype == BOOL:
                 return self.call("xor", terms[0], self.scalar(1, "int"))

@@ -95,10 +95,9 @@ def quantize_ties(sample: Sample, rounding: str, dtype: str) -> Value:
 
 @case("int8", "int32", more=INTEGER_TYPES[:6])
 def dequantize_by_channel(sample: Sample, dtype: str) -> Value:
-    """No format gives 32-bit steps a zero point."""
     channels = sample.edge(4)
     steps = sample.tensor(2, channels, 5, dtype=dtype)
-    zero_point = sample.given(sample.data((channels, 1), dtype) * (steps.dtype.itemsize < 4))
+    zero_point = sample.given(sample.data((channels, 1), dtype))
     return sample.apply(op.Dequantize(), steps, sample.tensor(channels, 1), zero_point)
 
 
