@@ -8,10 +8,12 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from edgekit.devices.adb.server import Server
+from edgekit.frontends.onnx.table import CONVERTERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [page for pattern in ("README.md", "docs/*.md") for page in sorted(ROOT.glob(pattern))]
@@ -21,6 +23,7 @@ NEEDS_ADB = re.compile(r"(^|\s)adb\s|\s(-d|--device)[ =](?!local|native)|edgekit
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@mock.patch.dict(CONVERTERS)  # one page adds an operator
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
