@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import get_args
 
+from edgekit.compiler.targets import named_target
+from edgekit.errors import UsageError
 from edgekit.plan import Precision, Schedule
 
 
@@ -15,3 +18,10 @@ class CompileOptions:
     """Positions in `Graph.values` of tensors and weights that stay float below fp32."""
     tuning: Mapping[str, Schedule] = field(default_factory=dict)
     """By `Layer.task`. A schedule that is not among the layer's alternatives is ignored."""
+
+
+def check_options(precision: Precision, target: str | None) -> None:
+    if precision not in get_args(Precision):
+        raise UsageError(f"unknown precision {precision!r}. Choose from {', '.join(get_args(Precision))}")
+    if target is not None:
+        named_target(target)

@@ -8,11 +8,10 @@ from edgekit.compiler.context import Context
 from edgekit.compiler.fusion import fuse
 from edgekit.compiler.layout import Placer
 from edgekit.compiler.lowering import lower
-from edgekit.compiler.options import CompileOptions
+from edgekit.compiler.options import CompileOptions, check_options
 from edgekit.compiler.source import Library
 from edgekit.compiler.targets import choose_target
 from edgekit.compiler.tensors import Storage, Tensor
-from edgekit.errors import UsageError
 from edgekit.ir import Graph, Value
 from edgekit.plan import DeviceDescription, Plan
 
@@ -33,8 +32,7 @@ def compile_together(jobs: Sequence[tuple[Graph, CompileOptions]], description: 
 
 def _compile(context: Context, library: Library) -> Plan:
     graph, options = context.graph, context.options
-    if options.precision not in ("fp32", "fp16", "fp16-math", "auto"):
-        raise UsageError(f"unknown precision {options.precision!r}; choose one of fp32, fp16, fp16-math, auto")
+    check_options(options.precision, options.target)
     arguments = {value: Placer.boundary(value) for value in graph.arguments}
     for state in graph.states:
         storage = Storage(state.current.dtype, state.current.size, role="state", data=state.initial.data)

@@ -66,15 +66,19 @@ _FAMILIES = {
 }
 
 
+def named_target(name: str) -> Target:
+    if name not in TARGETS:
+        raise UsageError(f"unknown target {name!r}. Choose from {', '.join(TARGETS)}")
+    return TARGETS[name]
+
+
 def choose_target(name: str | None, description: DeviceDescription) -> Target:
     """The named target, or the one that suits the device."""
     if name is None:
         identity = f"{description.name} {description.vendor}".lower()
         matches = (family for family, words in _FAMILIES.items() if any(word in identity for word in words))
         name = "cpu" if description.kind == "cpu" else next(matches, "portable")
-    if name not in TARGETS:
-        raise UsageError(f"unknown target {name!r}; choose one of {', '.join(TARGETS)}")
-    target = TARGETS[name]
+    target = named_target(name)
     narrow_cpu = target.serial and description.native_float_width < target.lanes
     return replace(target, lanes=4) if narrow_cpu else target
 

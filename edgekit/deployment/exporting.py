@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from edgekit import compiler, modelfile
+from edgekit.compiler.options import check_options
 from edgekit.conversion import Model
-from edgekit.deployment.planning import check_options, plan_for
+from edgekit.deployment.planning import plan_for
 from edgekit.devices import Device, binaries, in_parallel, open_device
 from edgekit.errors import EdgekitError, UsageError
 from edgekit.files import PACKAGE, atomic_file, bundled

@@ -1,22 +1,13 @@
 """Gets the plan that an entry runs on a device: a stored one, or a new one."""
 
-from typing import get_args
-
 from edgekit import compiler
-from edgekit.compiler.options import CompileOptions
+from edgekit.compiler.options import CompileOptions, check_options
 from edgekit.compiler.targets import choose_target
 from edgekit.deployment import plan_cache, tuning_store
 from edgekit.devices import binaries
 from edgekit.errors import UsageError
 from edgekit.modelfile import Entry, StoredPlan
 from edgekit.plan import DeviceDescription, Plan, Precision
-
-
-def check_options(precision: Precision, target: str | None) -> None:
-    if precision not in get_args(Precision):
-        raise UsageError(f"unknown precision {precision!r}. Choose from {', '.join(get_args(Precision))}")
-    if target is not None and target not in compiler.TARGETS:
-        raise UsageError(f"unknown target {target!r}. Choose from {', '.join(compiler.TARGETS)}")
 
 
 def plan_for(

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+from edgekit.compiler.options import check_options
 from edgekit.conversion import Model, OpenShapeError, Source, load, open_source, resolve_path
 from edgekit.deployment.input_checks import Inputs, as_array, carried_names, named
 from edgekit.deployment.loaded import Loaded
-from edgekit.deployment.planning import check_options, plan_for
+from edgekit.deployment.planning import plan_for
 from edgekit.devices import Device, open_device
 from edgekit.devices.interface import Closing
 from edgekit.errors import InputError, UsageError

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from edgekit.compiler.options import check_options
 from edgekit.conversion import Model
 from edgekit.deployment import Predictor, deploy
 from edgekit.deployment.input_checks import Inputs
-from edgekit.deployment.planning import check_options
 from edgekit.devices import Device, in_parallel, open_device
 from edgekit.errors import DeviceError, EdgekitError, InputError
 from edgekit.ir import Array
