@@ -1,7 +1,12 @@
 /* Runs a model that `edgekit export` wrote, on the device's GPU.
  *
- * No function prints or ends the process. Use a model from one thread at a time; different models are independent.
- * Structs that the library hands out belong to the model and may gain members at their end. */
+ * No function prints or ends the process. Any thread may use a model, one at a time; different models are independent.
+ *
+ * What the library hands out belongs to the model, and keeps its address until the model is closed. What a caller
+ * passes in is used only during the call, except for the model file. Texts are UTF-8.
+ *
+ * A later version may add functions, enum values, and members at the end of edgekit_options, edgekit_info and
+ * edgekit_tensor. Nothing else changes, so a program keeps working with a later library. */
 #ifndef EDGEKIT_H
 #define EDGEKIT_H
 
@@ -21,10 +26,10 @@ typedef enum {
   EDGEKIT_NO_DEVICE = 4     /* No OpenCL library lists a device. */
 } edgekit_status;
 
-/* Filled by a call that fails. Every call accepts NULL in its place. */
+/* Filled by a call that fails, and otherwise left alone. Every call accepts NULL in its place. */
 typedef struct {
   edgekit_status status;
-  char message[2048];
+  char message[2048]; /* For people. Always ends in a zero byte; a longer text is cut. */
 } edgekit_error;
 
 typedef enum {
@@ -68,7 +73,7 @@ typedef struct {
   size_t rank;
   const int64_t *shape;
   size_t size_bytes;
-  const void *data; /* An output's last result, until the next prediction. NULL for an input. */
+  const void *data; /* An output's last result, aligned for its type. NULL for an input. */
   int is_state;     /* Whether this input may be left out, to carry on from the last prediction. */
 } edgekit_tensor;
 
@@ -79,6 +84,7 @@ typedef struct {
 
 typedef struct edgekit_model edgekit_model;
 
+/* As "0.1.0": that of the Python package which the library came with. */
 const char *edgekit_version(void);
 
 /* Both accept NULL options, and set *model to NULL when they fail. The file is mapped and the memory is borrowed:
@@ -96,7 +102,9 @@ const edgekit_tensor *edgekit_input(const edgekit_model *model, size_t index);
 const edgekit_tensor *edgekit_output(const edgekit_model *model, size_t index);
 const char *edgekit_entry_name(const edgekit_model *model, size_t index);
 
-/* Takes one element for each input, in order, and returns when the outputs are ready. */
+/* Takes one element for each input, in order, and returns when it has overwritten the outputs. An input needs no
+ * alignment, and may be the data of an output. EDGEKIT_BAD_ARGUMENT changes nothing. After any other failure outputs
+ * and state are undefined, and the driver may have lost the device: close the model and open it again. */
 edgekit_status edgekit_predict(edgekit_model *model, const edgekit_data *inputs, size_t input_count,
                                edgekit_error *error);
 /* Forgets the state that earlier predictions left. */
