@@ -79,8 +79,8 @@ def describe(device: cl.Device) -> DeviceDescription:
     )
 
 
-def fit_group(local_size: tuple[int, ...], limit: int) -> tuple[int, ...]:
-    extents = list(local_size)
+def fit_group(local_size: Sequence[int], axis_limits: Sequence[int], limit: int) -> tuple[int, ...]:
+    extents = [min(size, 1 << most.bit_length() - 1) for size, most in zip(local_size, axis_limits, strict=False)]
     while math.prod(extents) > max(limit, 1):
         extents[max(reversed(range(3)), key=extents.__getitem__)] //= 2
     return tuple(extents)
@@ -100,7 +100,8 @@ class LocalDevice(Device):
 
     def load(self, plan: Plan, keep: bool = False) -> Session:
         programs, compiled = [], []
-        with reporting(self._on_progress, self.name, "build", len(plan.programs)) as report:
+        building = reporting(self._on_progress, self.name, "build", len(plan.programs))
+        with building as report, driver_errors("building kernels"):
             for index, program in enumerate(plan.programs):
                 built = self._programs.pop(program, None) or self._from_binary(program)
                 if built is None:
@@ -184,17 +185,17 @@ class LocalSession(Session):
         with self._queueing("predicting"):
             # Dropping a transfer's event waits for it.
             events = [self._transfer("write", memory, contents) for memory, contents in writes.items()]
-            self._enqueue(0, None)
+            events.append(self._enqueue(0, None))
             events += [self._transfer("read", memory, into) for (memory, _), into in zip(reads, results, strict=True)]
-            self._queue.finish()
+            self._finish(events)
         return results
 
     def time(self, start: int = 0, stop: int | None = None, repeats: int = 1) -> float:
         with self._queueing("running kernels"):
-            began = time.perf_counter()
+            began, last = time.perf_counter(), None
             for _ in range(repeats):
-                self._enqueue(start, stop)
-            self._queue.finish()
+                last = self._enqueue(start, stop)
+            self._finish([last])
             return time.perf_counter() - began
 
     def reset(self) -> None:
@@ -226,17 +227,25 @@ class LocalSession(Session):
             for position, argument in enumerate(dispatch.arguments):
                 kernel.set_arg(position, argument if isinstance(argument, bytes) else self._memories[argument])
             limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
-        return kernel, dispatch.global_size, fit_group(dispatch.local_size, limit)
+        return kernel, dispatch.global_size, fit_group(dispatch.local_size, device.max_work_item_sizes, limit)
 
-    def _enqueue(self, start: int, stop: int | None) -> None:
-        interval = self._plan.flush_interval
+    def _enqueue(self, start: int, stop: int | None) -> Any:
+        """Gives the last launch's event, if there is one."""
+        interval, event = self._plan.flush_interval, None
         for count, launch in enumerate(self._launches[start:stop], 1):
             try:
-                cl.enqueue_nd_range_kernel(self._queue, *launch)
+                event = cl.enqueue_nd_range_kernel(self._queue, *launch)
             except cl.Error as error:
                 raise DeviceError(f"OpenCL failed while launching kernel {launch[0].function_name}: {error}") from None
             if interval and count % interval == 0:
                 self._queue.flush()
+        return event
+
+    def _finish(self, events: Sequence[Any]) -> None:
+        """clFinish may succeed although the GPU faulted. Only an event tells whether its command ran."""
+        self._queue.finish()
+        for event in filter(None, events):
+            event.wait()
 
     def _transfer(self, direction: str, index: int, contents: Contents, blocking: bool = False) -> Any:
         memory, size = self._plan.memories[index], memoryview(contents).nbytes

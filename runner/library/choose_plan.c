@@ -14,8 +14,8 @@ static bool is_family(const char *target, const Device *device) {
 static Distance distance(PlanLabel label, const Device *device) {
   if (strcmp(label.device_key, device->key.text) == 0) return SAME_DRIVER;
   if (strcmp(label.device_name, device->name) == 0) return SAME_DEVICE;
-  /* A plan for one device has that device's limits in its kernels: it is not for the rest of the family. */
-  if (!*label.device_key && is_family(label.target, device)) return SAME_FAMILY;
+  if (*label.device_key) return FOREIGN; /* It has another device's limits in its kernels, whatever its target. */
+  if (is_family(label.target, device)) return SAME_FAMILY;
   return strcmp(label.target, "portable") == 0 ? PORTABLE : FOREIGN;
 }
 

@@ -139,6 +139,7 @@ static const char *status_name(cl_int status) {
     case -6: return "CL_OUT_OF_HOST_MEMORY";
     case -10: return "CL_IMAGE_FORMAT_NOT_SUPPORTED";
     case -11: return "CL_BUILD_PROGRAM_FAILURE";
+    case -14: return "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST";
     case -30: return "CL_INVALID_VALUE";
     case -36: return "CL_INVALID_COMMAND_QUEUE";
     case -38: return "CL_INVALID_MEM_OBJECT";

@@ -13,6 +13,7 @@ typedef struct cl_command_queue *cl_command_queue;
 typedef struct cl_mem *cl_mem;
 typedef struct cl_program *cl_program;
 typedef struct cl_kernel *cl_kernel;
+typedef struct cl_event *cl_event;
 
 typedef struct {
   cl_uint order, type;
@@ -63,7 +64,7 @@ enum {
 };
 
 #define CL_QUERY cl_uint name, size_t size, void *value, size_t *needed
-#define CL_EVENTS cl_uint wait_count, const void *wait_list, void *event
+#define CL_EVENTS cl_uint wait_count, const cl_event *wait_list, cl_event *event
 #define CL_REGION const size_t *origin, const size_t *region, size_t row_pitch, size_t slice_pitch
 
 /* X(slot in an ICD's dispatch table, result, name, parameters...) */
@@ -90,6 +91,8 @@ enum {
   X(37, cl_int, clReleaseKernel, cl_kernel)                                                                        \
   X(38, cl_int, clSetKernelArg, cl_kernel, cl_uint, size_t, const void *)                                          \
   X(40, cl_int, clGetKernelWorkGroupInfo, cl_kernel, cl_device_id, CL_QUERY)                                       \
+  X(41, cl_int, clWaitForEvents, cl_uint, const cl_event *)                                                        \
+  X(44, cl_int, clReleaseEvent, cl_event)                                                                          \
   X(46, cl_int, clFlush, cl_command_queue)                                                                         \
   X(47, cl_int, clFinish, cl_command_queue)                                                                        \
   X(48, cl_int, clEnqueueReadBuffer, cl_command_queue, cl_mem, cl_uint, size_t, size_t, void *, CL_EVENTS)         \

@@ -24,6 +24,7 @@ typedef struct {
   BuiltProgram *programs;
   Launch *launches;
   size_t programs_compiled;
+  cl_event last_launch, last_transfer; /* Of what was queued since session_finish, or NULL. */
 } Session;
 
 /* The numbers are the protocol's. */

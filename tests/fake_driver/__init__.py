@@ -24,7 +24,8 @@ POCL = "libOpenCL.so.1"
 class Settings:
     real: str | None = None
     """The library that does the work. Without one, memories work but kernels compute nothing (hollow.c)."""
-    fault: Literal["fail", "crash", "hang"] | None = None
+    fault: Literal["fail", "crash", "hang", "drop"] | None = None
+    """`drop` accepts a command and never runs it, as after a fault of the GPU. Only its event tells."""
     at: str | None = None
     """The OpenCL function with the fault. Failing clCreateProgramWithBinary rejects binaries, and so on."""
     after: int | None = None

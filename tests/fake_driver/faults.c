@@ -61,6 +61,14 @@ static bool strikes(const char *function) {
   return true;
 }
 
+#define DROPPED ((cl_event)settings) /* Any address that no real event has. */
+
+static cl_int fail_or_drop(cl_event *event) {
+  if (strcmp(setting("fault"), "drop") != 0) return OUT_OF_RESOURCES;
+  if (event) *event = DROPPED;
+  return CL_SUCCESS;
+}
+
 #ifdef PIXEL_SHIM
 #define EXPORT static
 #else
@@ -72,6 +80,12 @@ static bool strikes(const char *function) {
   EXPORT cl_int name parameters {                                 \
     cl_int refused = strikes(#name) ? OUT_OF_RESOURCES : refusal; \
     return refused ? refused : inner.name arguments;              \
+  }
+#define ENQUEUING_CALL(name, parameters, arguments, refusal) \
+  EXPORT cl_int name parameters {                            \
+    if (strikes(#name)) return fail_or_drop(event);          \
+    cl_int refused = refusal;                                \
+    return refused ? refused : inner.name arguments;         \
   }
 #define CREATING_CALL(type, name, parameters, arguments, refusal) \
   EXPORT type name parameters {                                   \
@@ -109,6 +123,8 @@ EXPORT cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, CL
   return status;
 }
 
+EXPORT cl_int clReleaseEvent(cl_event event) { return event == DROPPED ? CL_SUCCESS : inner.clReleaseEvent(event); }
+
 static cl_int check_launch(const size_t *local) {
   if (setting("noise")) dprintf(STDOUT, "fake driver: local size %zux%zux%zu\n", local[0], local[1], local[2]);
   return local[0] * local[1] * local[2] > kernel_group_limit() ? INVALID_WORK_GROUP_SIZE : 0;
@@ -132,17 +148,19 @@ STATUS_CALL(clBuildProgram, (cl_program program, cl_uint n, const cl_device_id *
 STATUS_CALL(clGetProgramInfo, (cl_program program, CL_QUERY), (program, QUERY), 0)
 STATUS_CALL(clGetProgramBuildInfo, (cl_program program, cl_device_id id, CL_QUERY), (program, id, QUERY), 0)
 STATUS_CALL(clSetKernelArg, (cl_kernel kernel, cl_uint i, size_t size, const void *value), (kernel, i, size, value), 0)
-STATUS_CALL(clEnqueueReadBuffer, (cl_command_queue queue, cl_mem memory, cl_uint blocking, size_t offset, size_t size,
-            void *to, CL_EVENTS), (queue, memory, blocking, offset, size, to, EVENTS), 0)
-STATUS_CALL(clEnqueueWriteBuffer, (cl_command_queue queue, cl_mem memory, cl_uint blocking, size_t offset, size_t size,
-            const void *from, CL_EVENTS), (queue, memory, blocking, offset, size, from, EVENTS), 0)
-STATUS_CALL(clEnqueueReadImage, (cl_command_queue queue, cl_mem image, cl_uint blocking, CL_REGION, void *to,
-            CL_EVENTS), (queue, image, blocking, REGION, to, EVENTS), 0)
-STATUS_CALL(clEnqueueWriteImage, (cl_command_queue queue, cl_mem image, cl_uint blocking, CL_REGION, const void *from,
-            CL_EVENTS), (queue, image, blocking, REGION, from, EVENTS), 0)
-STATUS_CALL(clEnqueueNDRangeKernel, (cl_command_queue queue, cl_kernel kernel, cl_uint axes, const size_t *offset,
-            const size_t *global, const size_t *local, CL_EVENTS), (queue, kernel, axes, offset, global, local, EVENTS),
-            check_launch(local))
+ENQUEUING_CALL(clEnqueueReadBuffer, (cl_command_queue queue, cl_mem memory, cl_uint blocking, size_t offset,
+               size_t size, void *to, CL_EVENTS), (queue, memory, blocking, offset, size, to, EVENTS), 0)
+ENQUEUING_CALL(clEnqueueWriteBuffer, (cl_command_queue queue, cl_mem memory, cl_uint blocking, size_t offset,
+               size_t size, const void *from, CL_EVENTS), (queue, memory, blocking, offset, size, from, EVENTS), 0)
+ENQUEUING_CALL(clEnqueueReadImage, (cl_command_queue queue, cl_mem image, cl_uint blocking, CL_REGION, void *to,
+               CL_EVENTS), (queue, image, blocking, REGION, to, EVENTS), 0)
+ENQUEUING_CALL(clEnqueueWriteImage, (cl_command_queue queue, cl_mem image, cl_uint blocking, CL_REGION,
+               const void *from, CL_EVENTS), (queue, image, blocking, REGION, from, EVENTS), 0)
+ENQUEUING_CALL(clEnqueueNDRangeKernel, (cl_command_queue queue, cl_kernel kernel, cl_uint axes, const size_t *offset,
+               const size_t *global, const size_t *local, CL_EVENTS),
+               (queue, kernel, axes, offset, global, local, EVENTS), check_launch(local))
+STATUS_CALL(clWaitForEvents, (cl_uint n, const cl_event *events), (n, events),
+            *events == DROPPED ? EXECUTION_FAILED : 0)
 STATUS_CALL(clFlush, (cl_command_queue queue), (queue), 0)
 STATUS_CALL(clFinish, (cl_command_queue queue), (queue), 0)
 STATUS_CALL(clReleaseContext, (cl_context context), (context), 0)

@@ -111,6 +111,16 @@ DEFINE_RELEASE(cl_context)
 DEFINE_RELEASE(cl_command_queue)
 DEFINE_RELEASE(cl_program)
 DEFINE_RELEASE(cl_kernel)
+DEFINE_RELEASE(cl_event)
+
+/* Commands run as they are queued. An event is allocated so that a leak checker sees one that is never released. */
+static cl_int complete(cl_event *event) {
+  cl_int status = CL_SUCCESS;
+  if (event) *event = create(1, &status);
+  return status;
+}
+
+static cl_int wait_for_events(cl_uint count, const cl_event *events) { return CL_SUCCESS; }
 
 static cl_mem create_buffer(cl_context context, cl_ulong flags, size_t size, const void *data, cl_int *status) {
   uintptr_t *slot = find_slot(0);
@@ -140,22 +150,22 @@ static cl_int release_memory(cl_mem memory) {
 static cl_int read_buffer(cl_command_queue queue, cl_mem memory, cl_uint blocking, size_t offset, size_t size, void *to,
                           CL_EVENTS) {
   memcpy(to, memory->data + offset, size);
-  return size ? CL_SUCCESS : INVALID_VALUE;
+  return size ? complete(event) : INVALID_VALUE;
 }
 
 static cl_int write_buffer(cl_command_queue queue, cl_mem memory, cl_uint blocking, size_t offset, size_t size,
                            const void *from, CL_EVENTS) {
   memcpy(memory->data + offset, from, size);
-  return size ? CL_SUCCESS : INVALID_VALUE;
+  return size ? complete(event) : INVALID_VALUE;
 }
 
 static cl_int read_image(cl_command_queue queue, cl_mem image, cl_uint blocking, CL_REGION, void *to, CL_EVENTS) {
-  return read_buffer(queue, image, blocking, 0, region[0] * region[1] * image->pixel_size, to, 0, NULL, NULL);
+  return read_buffer(queue, image, blocking, 0, region[0] * region[1] * image->pixel_size, to, 0, NULL, event);
 }
 
 static cl_int write_image(cl_command_queue queue, cl_mem image, cl_uint blocking, CL_REGION, const void *from,
                           CL_EVENTS) {
-  return write_buffer(queue, image, blocking, 0, region[0] * region[1] * image->pixel_size, from, 0, NULL, NULL);
+  return write_buffer(queue, image, blocking, 0, region[0] * region[1] * image->pixel_size, from, 0, NULL, event);
 }
 
 static cl_program create_from_source(cl_context context, cl_uint count, const uint8_t **sources, const size_t *sizes,
@@ -215,13 +225,13 @@ static float *floats_in(uintptr_t argument, size_t count) {
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint axes, const size_t *offset, const size_t *global,
                      const size_t *local, CL_EVENTS) {
-  if (!kernel->adds) return CL_SUCCESS;
+  if (!kernel->adds) return complete(event);
   const uintptr_t *arguments = kernel->arguments;
   size_t count = arguments[3] < global[0] ? arguments[3] : global[0];
   float *a = floats_in(arguments[0], count), *b = floats_in(arguments[1], count), *sum = floats_in(arguments[2], count);
   if (!a || !b || !sum) return OUT_OF_RESOURCES;
   for (size_t i = 0; i < count; i++) sum[i] = a[i] + b[i];
-  return CL_SUCCESS;
+  return complete(event);
 }
 
 static cl_int do_nothing(cl_command_queue queue) { return CL_SUCCESS; }
@@ -248,6 +258,8 @@ const OpenCl HOLLOW = {
     .clReleaseKernel = release_cl_kernel,
     .clSetKernelArg = set_argument,
     .clGetKernelWorkGroupInfo = get_group_size,
+    .clWaitForEvents = wait_for_events,
+    .clReleaseEvent = release_cl_event,
     .clFlush = do_nothing,
     .clFinish = do_nothing,
     .clEnqueueReadBuffer = read_buffer,

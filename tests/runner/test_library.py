@@ -131,6 +131,11 @@ def test_the_plan_nearest_to_the_device_is_chosen(driver):
         assert chosen == (nearest.plan.target, nearest.plan.precision)
 
 
+def test_the_portable_plan_is_preferred_to_another_devices_plan_for_that_target():
+    with Model(file_of(StoredPlan(adding(precision="fp16"), "key", (), "Xclipse 920"), adding())) as model:
+        assert model.info.precision == b"fp32"
+
+
 def with_memory(memory):
     return adding(target="exact", memories=(*adding().memories, memory))
 
@@ -190,6 +195,15 @@ def test_a_failed_call_is_reported_by_name(driver, call):
     status, message = refusal(file_of(adding()))
     assert status == DEVICE_ERROR
     assert f"{call} gave CL_OUT_OF_RESOURCES (-5)" in message
+
+
+@pytest.mark.parametrize("call", ["clEnqueueNDRangeKernel", "clEnqueueReadBuffer"])
+def test_work_that_the_device_drops_after_accepting_it_is_an_error_and_not_the_last_result(driver, call):
+    driver(fault="drop", at=call, after=4)
+    with Model(file_of(adding())) as model, pytest.raises(LibraryError, match="gave up its work") as caught:
+        for _ in range(3):
+            assert_array_equal(model.predict(RAMP, None)[0], 2 * RAMP)
+    assert caught.value.status == DEVICE_ERROR
 
 
 def test_the_pixel_shim_is_enabled_once_and_asked_for_each_function(driver):
