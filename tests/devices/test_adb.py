@@ -12,6 +12,7 @@ import pytest
 from edgekit.deployment import clean
 from edgekit.devices import binaries, in_parallel, open_device, resolve_names, survey
 from edgekit.devices.adb import storage
+from edgekit.devices.names import shell_of
 from edgekit.errors import DeviceError, UsageError
 from tests.adb_lab import ROOT, runners, wait_for_no_runner
 from tests.devices.plans import assert_works, predict, running_total
@@ -38,6 +39,11 @@ def once_during(stage, action):
             pending.pop()()
 
     return on_progress
+
+
+def test_the_lab_has_androids_shell_and_tools(phone):
+    versions = shell_of(phone.name).run("echo $KSH_VERSION; stat --version", "naming its tools")
+    assert b"MIRBSD KSH" in versions and b"toybox" in versions
 
 
 def test_only_what_a_device_lacks_is_pushed_and_binaries_travel(phones):
