@@ -1,17 +1,17 @@
 """A process's stdin and stdout over one socket, with a deadline on every wait."""
 
 import selectors
-import signal
 import socket
 import time
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from edgekit.devices.interface import Closing, Contents
 
 CHUNK_BYTES = 2**18
 KEPT_LOG_BYTES = 2000
+# A runner's system is Linux, whatever the host's: macOS and Windows number signals otherwise.
+SIGNALS = {1: "HUP", 4: "ILL", 5: "TRAP", 6: "ABRT", 7: "BUS", 8: "FPE", 9: "KILL", 11: "SEGV", 13: "PIPE", 15: "TERM"}
 
 
 def bytes_of(contents: Contents) -> memoryview:
@@ -37,9 +37,8 @@ def chunks(pieces: Iterable[Contents]) -> Iterator[bytearray]:
 
 def describe_exit(status: int) -> str:
     """A shell reports signal N as 128 + N, and Popen as -N."""
-    with suppress(ValueError):
-        return f"was ended by {signal.Signals(-status if status < 0 else status - 128).name}"
-    return f"exited with status {status}"
+    name = SIGNALS.get(-status if status < 0 else status - 128)
+    return f"was ended by SIG{name}" if name else f"exited with status {status}"
 
 
 class Channel(Closing):
@@ -86,7 +85,8 @@ class Channel(Closing):
 
     def is_quiet(self) -> bool:
         """Whether the other end is still there, with nothing to say."""
-        if self._selector.select(0):
+        self._selector.modify(self._socket, selectors.EVENT_READ)
+        while not self._ended and self._selector.select(0):  # a driver's chatter may come before the end
             self._read()
         return not (self._ended or self._received)
 

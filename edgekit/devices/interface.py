@@ -11,12 +11,13 @@ from edgekit.plan import DeviceDescription, Plan
 
 Contents = bytes | bytearray | memoryview
 Reads = Sequence[tuple[int, int]]
-DEFAULT_TIMEOUT_S = 120.0
+ANSWER_TIMEOUT_S = 120.0
+LOAD_TIMEOUT_S = 600.0  # a program is dozens of kernels in one silent call, and a phone may need seconds for each
 
 
-def default_timeout_s() -> float:
-    """How long a runner may stay silent: the longest that one build or one prediction may take."""
-    setting = os.environ.get("EDGEKIT_TIMEOUT") or DEFAULT_TIMEOUT_S
+def chosen_timeout_s(default_s: float) -> float:
+    """How long a runner may stay silent. The user's setting replaces every default."""
+    setting = os.environ.get("EDGEKIT_TIMEOUT") or default_s
     with suppress(ValueError):
         if 0 < float(setting) <= 1e6:
             return float(setting)
@@ -75,8 +76,8 @@ class Device(Closing):
     name: str
     """As given to `--device`."""
     description: DeviceDescription
-    timeout_s: float = DEFAULT_TIMEOUT_S
-    """For sessions loaded from now on: a runner that is silent for so long is ended. `local` has no runner."""
+    timeout_s: float = LOAD_TIMEOUT_S
+    """For sessions loaded from now on: no runner may be silent for longer, even in a build. `local` has no runner."""
 
     @abstractmethod
     def load(self, plan: Plan, keep: bool = False) -> Session:

@@ -51,7 +51,7 @@ class Subprocess(Channel):
 
 
 class NativeDevice(RunnerDevice):
-    def _start(self) -> Channel:
+    def _start(self, timeout_s: float) -> Channel:
         runner = protocol.executable(f"{platform.system().lower()}-{platform.machine()}")
         command = [str(runner), "serve", "--device", str(drivers.index_in(self.name))]
         # pyopencl's own loader finds PyPI's PoCL beside the system's drivers, given these two variables.
@@ -61,7 +61,7 @@ class NativeDevice(RunnerDevice):
         libraries = os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(pyopencl / ".libs")]))
         environment = {**os.environ, "PYOPENCL_HOME": str(pyopencl), "LD_LIBRARY_PATH": libraries}
         try:
-            return Subprocess(command, environment, self.timeout_s)
+            return Subprocess(command, environment, timeout_s)
         except OSError as error:
             raise DeviceError(f"cannot start {runner}: {error.strerror}") from None
 

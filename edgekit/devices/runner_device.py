@@ -10,7 +10,15 @@ from pathlib import Path
 from edgekit import modelfile
 from edgekit.devices import binaries, protocol
 from edgekit.devices.channel import Channel, bytes_of
-from edgekit.devices.interface import Contents, Device, Reads, Session, default_timeout_s
+from edgekit.devices.interface import (
+    ANSWER_TIMEOUT_S,
+    LOAD_TIMEOUT_S,
+    Contents,
+    Device,
+    Reads,
+    Session,
+    chosen_timeout_s,
+)
 from edgekit.devices.progress import OnProgress, reporting
 from edgekit.devices.protocol import NUMBER_BYTES, Drivers, FileRefusedError, Request, Runner, RunnerLostError, numbers
 from edgekit.errors import DeviceError
@@ -20,7 +28,7 @@ from edgekit.plan import DeviceDescription, Plan
 class RunnerDevice(Device):
     def __init__(self, name: str, on_progress: OnProgress) -> None:
         self.name = name
-        self.timeout_s = default_timeout_s()
+        self.timeout_s = chosen_timeout_s(LOAD_TIMEOUT_S)
         self._on_progress = on_progress
         self._spare: list[Runner] = []
         with ExitStack() as on_failure:
@@ -31,7 +39,7 @@ class RunnerDevice(Device):
         self._spare.append(runner)  # loading a driver takes long enough to do it only once
 
     @abstractmethod
-    def _start(self) -> Channel:
+    def _start(self, timeout_s: float) -> Channel:
         """Starts `edgekit-runner serve`."""
 
     @abstractmethod
@@ -65,10 +73,12 @@ class RunnerDevice(Device):
         with suppress(IndexError):
             runner = self._spare.pop()
             if runner.channel.is_quiet():
-                runner.channel.timeout_s = self.timeout_s
                 return runner
             runner.close()
-        return Runner(self.name, self._start(), self._kill)
+        return Runner(self.name, self._start(self._answer_timeout_s()), self._kill)
+
+    def _answer_timeout_s(self) -> float:
+        return min(self.timeout_s, chosen_timeout_s(ANSWER_TIMEOUT_S))
 
     def _load(self, plan: Plan, file: modelfile.Encoded, keep: bool, replace: bool, rebuild: bool) -> Session:
         cached = [binaries.path_of(self.description.key, program) for program in plan.programs] if keep else []
@@ -78,11 +88,13 @@ class RunnerDevice(Device):
                 with self._placed(file, keep, replace) as path:
                     folder = self._binary_folder(cached) if keep else ""
                     runner = on_failure.enter_context(self._runner())
+                    runner.channel.timeout_s = self.timeout_s
                     request = [protocol.string(path), numbers(0, 0), protocol.string(folder), numbers(rebuild)]
                     compiled = self._request_load(runner, request, len(plan.programs), stages)
                 if keep and (compiled or not all(map(binaries.read, cached))):
                     for cache_file, binary in zip(cached, runner.binaries(), strict=False):
                         binaries.write(cache_file, binary)
+                runner.channel.timeout_s = self._answer_timeout_s()
                 on_failure.pop_all()
         except FileRefusedError:
             if replace:

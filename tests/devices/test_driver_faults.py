@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from edgekit.devices import binaries, open_device
+from edgekit.devices import binaries, open_device, runner_device
 from edgekit.errors import DeviceError
 from tests.devices.plans import assert_works, predict, running_total
 from tests.fake_driver import POCL, fake_driver
@@ -88,13 +88,24 @@ def test_a_failed_call_is_an_error_and_not_a_result(bench, call):
         predict(session, 1)
 
 
-def test_a_hang_meets_its_deadline_and_the_runner_is_ended(bench):
-    bench.driver(fault="hang", at="clEnqueueNDRangeKernel")
+@pytest.mark.parametrize("call", ["clEnqueueNDRangeKernel", "clEnqueueReadBuffer"])
+def test_work_that_the_device_drops_is_an_error_and_not_the_last_result(bench, call):
+    bench.driver(fault="drop", at=call, after=2)
     with open_device(bench.name) as device, device.load(PLAN) as session:
-        session.runner.channel.timeout_s = 0.3
-        with pytest.raises(DeviceError, match=r"did not answer for 0\.3 s.*EDGEKIT_TIMEOUT"):
-            predict(session, 1)
-        assert is_gone(session.runner.process_id)
+        assert_works(session)
+        with pytest.raises(DeviceError, match="gave up its work"):
+            for _ in range(2):
+                predict(session, 1)
+
+
+def test_a_hang_meets_its_deadline_and_the_runner_is_ended(bench, monkeypatch):
+    bench.driver(fault="hang", at="clEnqueueNDRangeKernel")
+    with open_device(bench.name) as device:
+        monkeypatch.setattr(runner_device, "ANSWER_TIMEOUT_S", 0.3)
+        with device.load(PLAN) as session:
+            with pytest.raises(DeviceError, match=r"did not answer for 0\.3 s.*EDGEKIT_TIMEOUT"):
+                predict(session, 1)
+            assert is_gone(session.runner.process_id)
 
 
 def test_a_driver_that_hangs_while_loading_meets_the_deadline(bench, monkeypatch):
@@ -102,6 +113,15 @@ def test_a_driver_that_hangs_while_loading_meets_the_deadline(bench, monkeypatch
     monkeypatch.setenv("EDGEKIT_TIMEOUT", "1")
     with pytest.raises(DeviceError, match="did not answer for 1 s"):
         open_device(bench.name)
+
+
+def test_a_build_may_take_longer_than_a_prediction(bench, monkeypatch):
+    monkeypatch.setattr(runner_device, "LOAD_TIMEOUT_S", 1.5)
+    bench.driver(fault="hang", at="clBuildProgram")
+    with open_device(bench.name) as device:
+        monkeypatch.setattr(runner_device, "ANSWER_TIMEOUT_S", 0.2)
+        with pytest.raises(DeviceError, match=r"did not answer for 1\.5 s"):
+            device.load(PLAN)
 
 
 def test_a_frozen_runner_is_killed(bench):

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from edgekit.devices import binaries, in_parallel, open_device, resolve_names, survey
-from edgekit.devices.adb import system
+from edgekit.devices.adb import server, system
 from edgekit.devices.progress import Progress, TerminalBars
 from edgekit.errors import DeviceError, UsageError
 from tests.devices.plans import assert_works, running_total
@@ -93,6 +93,27 @@ def test_a_timeout_must_be_a_positive_number(monkeypatch, setting):
     monkeypatch.setenv("EDGEKIT_TIMEOUT", setting)
     with pytest.raises(UsageError, match="EDGEKIT_TIMEOUT"):
         open_device("native")
+
+
+@pytest.mark.parametrize(
+    ("settings", "address"),
+    [
+        ({"ADB_SERVER_SOCKET": "tcp:rack:5038", "ANDROID_ADB_SERVER_PORT": "1"}, "rack:5038"),
+        ({"ADB_SERVER_SOCKET": "tcp:5038", "ANDROID_ADB_SERVER_ADDRESS": "rack"}, ":5038"),
+        ({"ANDROID_ADB_SERVER_ADDRESS": "rack", "ANDROID_ADB_SERVER_PORT": "5038"}, "rack:5038"),
+        ({"ANDROID_ADB_SERVER_HOST": "rack"}, "rack:"),
+    ],
+)
+def test_the_default_server_is_the_adb_commands(monkeypatch, settings, address):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "environ", settings)
+        assert server.default_address() == address
+
+
+def test_a_server_on_another_kind_of_socket_is_refused(monkeypatch):
+    monkeypatch.setenv("ADB_SERVER_SOCKET", "localfilesystem:adb.socket")
+    with pytest.raises(UsageError, match="tcp:HOST:PORT"):
+        server.default_address()
 
 
 @pytest.mark.parametrize(

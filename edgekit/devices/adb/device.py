@@ -36,11 +36,11 @@ class AdbDevice(RunnerDevice):
     def thermal_status(self) -> int | None:
         return system.thermal_status(self._shell)
 
-    def _start(self) -> Channel:
+    def _start(self, timeout_s: float) -> Channel:
         runner = self._storage.place_runner(protocol.executable(self._system.platform))
         settings = [f"{LIBRARY_VARIABLE}={library}"] if (library := os.environ.get(LIBRARY_VARIABLE)) else []
         command = shlex.join(["env", *settings, runner, "serve", "--fingerprint", self._system.fingerprint])
-        return self._shell.start(f"exec {command}", self.timeout_s)
+        return self._shell.start(f"exec {command}", timeout_s)
 
     def _choose(self, found: protocol.Drivers) -> DeviceDescription:
         if not found.devices:

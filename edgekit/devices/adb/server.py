@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from edgekit.devices.interface import default_timeout_s
+from edgekit.devices.interface import chosen_timeout_s
 from edgekit.errors import DeviceError, UsageError
 
 DEFAULT_PORT = "5037"
@@ -30,17 +30,28 @@ class NoAdbError(DeviceError):
 
 def stall_timeout_s() -> float:
     """For transfers and shell commands, which never have a reason to pause."""
-    return min(default_timeout_s(), LONGEST_STALL_S)
+    return min(chosen_timeout_s(LONGEST_STALL_S), LONGEST_STALL_S)
 
 
 def remedy_for(state: str) -> str:
     return "" if state == READY else REMEDIES.get(state, "Boot it into Android.")
 
 
+def default_address() -> str:
+    """`HOST:PORT` by adb's own variables, or by adbutils' name for the host. Either part may be empty."""
+    if setting := os.environ.get("ADB_SERVER_SOCKET"):
+        kind, _, address = setting.partition(":")
+        if kind != "tcp":
+            raise UsageError(f"ADB_SERVER_SOCKET must be tcp:PORT or tcp:HOST:PORT, not {setting!r}")
+        return address if ":" in address else f":{address}"
+    address, host, port = (os.environ.get(f"ANDROID_ADB_SERVER_{part}", "") for part in ("ADDRESS", "HOST", "PORT"))
+    return f"{address or host}:{port}"
+
+
 @dataclass(frozen=True)
 class Server:
     address: str = ""
-    """`HOST` or `HOST:PORT`. Empty for the one that ANDROID_ADB_SERVER_HOST and _PORT name, or this computer's."""
+    """`HOST` or `HOST:PORT`. Empty for the one that the `adb` command would use."""
 
     def name_of(self, serial: str) -> str:
         return f"{serial}@{self.address}" if self.address else serial
@@ -76,9 +87,7 @@ class Server:
         return stream
 
     def _host_and_port(self) -> tuple[str, int]:
-        host, _, port = self.address.partition(":")
-        if not self.address:
-            host, port = (os.environ.get(f"ANDROID_ADB_SERVER_{part}", "") for part in ("HOST", "PORT"))
+        host, _, port = (self.address or default_address()).partition(":")
         if not (port := port or DEFAULT_PORT).isdecimal() or not 0 < int(port) < 2**16:
             raise UsageError(f"an adb server's port is a number, not {port!r}")
         return host or "127.0.0.1", int(port)
