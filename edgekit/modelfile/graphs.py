@@ -27,7 +27,7 @@ from edgekit.modelfile.fields import (
     texts,
 )
 
-LARGEST_KEPT_CONSTANT_BYTES = 256  # in a file without weights
+LARGEST_KEPT_CONSTANT_BYTES = 256  # in a file without weights; part of the format, since readers check it
 
 
 @cache

@@ -55,7 +55,7 @@ def mapped(path: str | os.PathLike[str]) -> Iterator[memoryview]:
 
 @contextmanager
 def unpacked(file: Bytes) -> Iterator[tuple[Table, memoryview]]:
-    """The root table and the blob area. Whatever goes wrong with them inside the block is called damage."""
+    """The root table and the blob area. The checksum is right, so a fault inside the block is its writer's."""
     metadata, area = split(memoryview(file))
     try:
         require(metadata[4:8] == IDENTIFIER, "its metadata has the wrong identifier")
@@ -66,9 +66,9 @@ def unpacked(file: Bytes) -> Iterator[tuple[Table, memoryview]]:
     except UnsupportedModelError:
         raise
     except ModelError as error:
-        raise ModelError(f"it is damaged: {error}") from error
+        raise ModelError(f"it is damaged, or needs a newer edgekit: {error}") from error
     except MALFORMED as error:
-        raise ModelError("it is damaged: its metadata is malformed") from error
+        raise ModelError("it is damaged, or needs a newer edgekit: its metadata is malformed") from error
 
 
 def check_version(root: Table) -> None:

@@ -57,6 +57,12 @@ def test_an_unknown_operator_or_attribute_asks_for_a_newer_edgekit(known, unknow
         modelfile.parse(resealed(FILE.replace(known, unknown)))
 
 
+@pytest.mark.parametrize(("known", "unknown"), [(b"sum", b"max"), (b"add", b"ode"), (b"int32", b"int42")])
+def test_an_unknown_choice_may_need_a_newer_edgekit(known, unknown):
+    with pytest.raises(ModelError, match="newer edgekit"):
+        modelfile.parse(resealed(FILE.replace(known, unknown)))
+
+
 def test_nodes_out_of_order_are_refused():
     graph = sample_file().entries[0].graph
     with pytest.raises(ModelError, match="out of order"):
