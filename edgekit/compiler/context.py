@@ -1,9 +1,10 @@
 """The state of a lowering: where each value lies, and the layers so far."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -60,11 +61,9 @@ class Context:
     def choose(self, task: object, schedules: Sequence[Schedule]) -> Schedule:
         """The tuned schedule for the work that `task` describes, or else the first."""
         draft, default = self.draft, schedules[0]
-        shapes = [(value.shape, self.placer.stored_dtype(value).name) for value in draft.nodes[0].inputs]
-        described = repr(
-            (self.target.name, self.options.precision == "fp16-math", draft.nodes[0].operator, shapes, task)
-        )
-        draft.task = hashlib.sha256(described.encode()).hexdigest()[:20]
+        node = draft.nodes[0]
+        shapes = [(value.shape, self.placer.stored_dtype(value).name) for value in node.inputs]
+        draft.task = _task_key(node.operator, self.target.name, self.options.precision == "fp16-math", shapes, task)
         others = [replace(default, local_size=group) for group in grid.other_groups(self.target, self.description)]
         if self.description.max_image_width and not self.target.serial:
             others.append(replace(default, storage="buffer" if self.target.images else "image"))
@@ -167,6 +166,14 @@ class Context:
             return
         epilogue = Epilogue(destination)
         self.map(epilogue.finish(epilogue.operand(source, dtype)))
+
+
+def _task_key(operator: op.Operator, *circumstances: object) -> str:
+    """Tuning files hold these, so an attribute that an operator gains must not change the key while at its default."""
+    attributes = {each.name: getattr(operator, each.name) for each in fields(operator)}
+    given = {each.name: attributes[each.name] for each in fields(operator) if attributes[each.name] != each.default}
+    described = json.dumps([type(operator).__name__, given, circumstances], sort_keys=True, default=int)
+    return hashlib.sha256(described.encode()).hexdigest()[:20]
 
 
 def _positions(x: Tensor) -> list[int]:

@@ -38,6 +38,18 @@ def test_a_later_plan_uses_what_was_recorded():
     assert {each.schedule.tile for each in plan_for(entry, PHONE).layers if each.task == layer.task} == {other.tile}
 
 
+def test_layers_keep_the_keys_under_which_released_tuning_files_hold_them():
+    layers = plan_for(convert("example").entry(), PHONE).layers
+    assert [layer.task for layer in layers if layer.task] == [
+        "5d100ae8082cfb0d6281",
+        "b1ea52d25a26323c1df4",
+        "0bd93d4b33cbcb77313f",
+        "9bb836f1cbde3a7d3a27",
+        "8b577c390714da1303a5",
+        "86c6bc5a4b4cafd1393a",
+    ]
+
+
 def test_a_shared_file_brings_back_what_clean_removes_only_when_asked(tmp_path):
     tuning_store.record(PHONE, {"a": FAST})
     tuning_store.export_file(tmp_path / "shared.json")
