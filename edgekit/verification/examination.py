@@ -50,7 +50,7 @@ class Examination:
             if not self.fault and (differs or not (reference.is_foreign and isinstance(self.tolerance, Plain))):
                 self.fault = case.source_fault
             if not self.fault:
-                outputs = [output if output.passed else self._explain(walk, output) for output in outputs]
+                outputs = [output if output.passed else self._explain(walk, case, output) for output in outputs]
             self.failing_case = case if self.fault else None
         for output in outputs:
             self._outputs[output.name] = worse(self._outputs[output.name], output) if self._count else output
@@ -98,7 +98,7 @@ class Examination:
         index = walk.first_unsteady_layer(memories)
         return Fault("varying", explanation) if index is None else layer_fault(walk.plan, index, "varying", explanation)
 
-    def _explain(self, walk: Walk, output: OutputResult) -> OutputResult:
+    def _explain(self, walk: Walk, case: Case, output: OutputResult) -> OutputResult:
         """An output is outside its tolerance although every layer, the import and the passes are right."""
         reference, port = self.reference, self.reference.ports[output.name]
         onsets = sorted(walk.drift.onsets_of(port_values(port)), key=lambda onset: (onset.fault.layer, onset.excuse))
@@ -109,7 +109,7 @@ class Examination:
             excuse = "rounding flips of quantised values add up"
         elif onsets:
             excuse = "" if faults else onsets[0].excuse
-        elif agrees(HALF, reference.graph, port.value, output.actual, output.expected):
+        elif agrees(case.magnified(port), reference.graph, port.value, output.actual, output.expected):
             excuse = "the model magnifies float rounding"
         else:
             excuse = f"{reference.name} decided a near tie the other way" if port.value in reference.decided else ""

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,16 @@ from edgekit.reference import Interpreter, run_nodes
 from edgekit.reference.interpreter import port_output
 from edgekit.verification import analysis, source_check
 from edgekit.verification.report import Fault
-from edgekit.verification.tolerance import HALF, Scaled, agrees, default_tolerance, distance, largest
+from edgekit.verification.tolerance import (
+    HALF,
+    MAGNIFIED,
+    Scaled,
+    agrees,
+    default_tolerance,
+    distance,
+    largest,
+    relative_error,
+)
 
 FLAT_SHARE = 1e-3
 
@@ -148,6 +158,12 @@ class Case:
         """Whether equal outputs could hide a fault."""
         reference = self._reference
         return bool(reference.quantised or reference.random) or any(map(self.is_flat, reference.ports))
+
+    def magnified(self, port: Port) -> Scaled:
+        """How far float rounding may move an output. The two engines on the host show whether it goes far."""
+        ours, theirs = port_output(port, self.exact), self.expected[port.name]
+        apart = relative_error(ours, theirs) if ours.shape == theirs.shape else 0.0
+        return replace(MAGNIFIED, share=min(max(MAGNIFIED.share, 10 * apart), HALF.share))
 
     def is_flat(self, name: str) -> bool:
         expected, port = self.expected[name], self._reference.ports[name]

@@ -61,6 +61,7 @@ class Plain:
 
 
 FLOAT = Scaled(1e-4, probability_floor=1e-2)
+MAGNIFIED = Scaled(5e-3, probability_floor=1.0)  # correct engines differ by 3e-4 on a deep landmark model
 HALF = Scaled(5e-2, probability_floor=1.0)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from edgekit.conversion import convert
 from edgekit.verification import verify
+from edgekit.verification.expectation import Reference
 from tests.verification.networks import chain, network, normal
 
 
@@ -44,6 +45,14 @@ def test_float_rounding_that_a_model_magnifies_is_no_false_alarm(cancelling, loc
     assert result.passed
     assert result.outputs[0].relative_error > 1e-4
     assert "magnifies" in result.outputs[0].note
+
+
+def test_float_rounding_is_excused_only_as_far_as_the_engines_on_the_host_differ(cancelling):
+    reference, inputs = Reference(cancelling, cancelling.entry()), {"x": normal(8, 32)}
+    case, port = reference.case(inputs), reference.ports["y"]
+    for apart, share in [(0, 5e-3), (2e-3, 2e-2), (1e-1, 5e-2)]:
+        case.expected = {"y": case.exact[port.value] * (1 + apart)}
+        assert case.magnified(port).share == pytest.approx(share, rel=0.01)
 
 
 MASKED = """(float[4,16] x, float[4,16] mask) => (float[4,16] y) {
