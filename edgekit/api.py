@@ -5,19 +5,17 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack, cast
 
 from numpy.typing import ArrayLike
 
 from edgekit import conversion, deployment, verification
 from edgekit.conversion import ImageInput, Model, Shapes, Source, load
-from edgekit.conversion.shapes import bind_shapes
 from edgekit.deployment import Predictor
 from edgekit.deployment.input_checks import Inputs, as_array, named
-from edgekit.devices import Device, resolve_names
+from edgekit.devices import resolve_names
 from edgekit.errors import InputError, UsageError
-from edgekit.inputs import open_unless_converted, shapes_with_inputs
-from edgekit.inputs.slots import is_open
+from edgekit.inputs import shapes_with_inputs
 from edgekit.ir import Array
 from edgekit.modelfile import Entry, ModelFile
 from edgekit.plan import Precision
@@ -30,13 +28,10 @@ InputSets = Inputs | Iterable[Inputs]
 """One set of inputs (a dict, or an array for the only input), or a list or iterator of them."""
 
 
-class ConvertOptions(TypedDict, total=False):
+class ConvertOptions(conversion.Options, total=False):
     """Those of `convert` that the other functions take along with a path."""
 
     shapes: Shapes | None
-    constants: Mapping[str, ArrayLike] | None
-    outputs: Sequence[str] | None
-    state: Mapping[str, str] | None
 
 
 def convert(
@@ -57,10 +52,10 @@ def convert(
     prediction. `entry` picks a TFLite signature. `image_input` makes the model take uint8 NHWC pixels. `calibration`
     holds real inputs, on which the model chooses and stores what `auto` precision keeps in float.
     """
-    model = conversion.convert(
-        path, shapes=shapes, constants=constants, outputs=outputs, state=state, entry=entry, image_input=image_input
+    opened = conversion.open_model(
+        path, entry, constants=constants, outputs=outputs, state=state, image_input=image_input
     )
-    _warn(notice for each in model.contents.entries for notice in each.graph.notices)
+    model = _converted(opened, shapes, entry)
     return model if calibration is None else _calibrated(model, calibration)
 
 
@@ -77,17 +72,20 @@ def deploy(
     """Loads a model on a device, without verifying it.
 
     Given a path with open dimensions and no `shapes`, the predictor takes shapes from its inputs and keeps a plan for
-    each. A path may come with the `shapes`, `constants`, `outputs` and `state` of `convert`.
+    each. Here and below, a path may come with the `shapes`, `constants`, `outputs`, `state` and `image_input` of
+    `convert`.
     """
     _check_calibration(precision, calibration)
-    deploy_it = partial(deployment.deploy, device=device, precision=precision, target=target)
-    if not options.get("shapes") and (source := _open_source(model, entry, options)):
-        sets = [_arrays(source, each) for each in _sets(calibration) or ()]
-        for arrays in sets:
-            shapes = {name: array.shape for name, array in arrays.items()}
-            bind_shapes(list(source.inputs().values()), shapes, source.conversion.state.values())
-        return deploy_it(source, calibrate=partial(_float_values, sets))
-    return deploy_it(_for_precision(_converted(model, entry, options), precision, calibration), entry=entry)
+    opened, shapes = _open(model, entry, options)
+    if isinstance(opened, Model) or shapes or not opened.has_open_shapes:
+        ready = _for_precision(_converted(opened, shapes, entry), precision, calibration)
+        return deployment.deploy(ready, device, precision=precision, target=target)
+    sets = [_arrays(opened, each) for each in _sets(calibration) or ()]
+    for arrays in sets:
+        opened.bind({name: array.shape for name, array in arrays.items()})
+    return deployment.deploy(
+        opened, device, precision=precision, target=target, prepare=partial(_prepare, precision, sets)
+    )
 
 
 def verify(
@@ -114,21 +112,20 @@ def verify(
     device that fails is in the report; DeviceError is raised when all of them do.
     """
     _check_calibration(precision, calibration)
-    sets = _sets(inputs)
-    if sets is not None and (source := _open_source(model, entry, options)):
+    (opened, shapes), sets = _open(model, entry, options), _sets(inputs)
+    if sets is not None and isinstance(opened, Source) and opened.has_open_shapes:
         seen = sets
         if isinstance(sets, Iterator):  # it may be endless, so its first set alone gives the shapes
             seen = list(itertools.islice(sets, 1))
             sets = itertools.chain(seen, sets)
-        options["shapes"] = shapes_with_inputs(source, options.get("shapes"), (_arrays(source, each) for each in seen))
-    converted = _converted(model, entry, options)
+        shapes = shapes_with_inputs(opened, shapes, (_arrays(opened, each) for each in seen))
+    converted = conversion.at_shapes(opened, shapes, entry)
     report = verification.verify(
         converted if reference is None else converted.with_reference(reference),
         resolve_names(_listed(device)),
         inputs=sets,
         precision=precision,
         target=target,
-        entry=entry if isinstance(model, Model) else None,
         layers=layers,
         rtol=rtol,
         atol=atol,
@@ -149,6 +146,7 @@ def export(
     *,
     precision: Precision = "fp32",
     target: str | Sequence[str] | None = None,
+    entry: str | None = None,
     calibration: InputSets | None = None,
     **options: Unpack[ConvertOptions],
 ) -> Model:
@@ -158,7 +156,7 @@ def export(
     kind. With neither, the default device is used. A portable plan is always there.
     """
     _check_calibration(precision, calibration)
-    ready = _for_precision(_converted(model, None, options), precision, calibration)
+    ready = _for_precision(_converted(*_open(model, entry, options), entry), precision, calibration)
     devices = resolve_names(_listed(device)) if device or not target else []
     return deployment.export(ready, path, devices, targets=_listed(target), precision=precision)
 
@@ -178,20 +176,20 @@ def _arrays(source: Source, inputs: Inputs) -> dict[str, Array]:
     return {name: as_array(name, array) for name, array in given.items()}
 
 
-def _converted(model: Model | AnyPath, entry: str | None, options: ConvertOptions) -> Model:
+def _open(model: Model | AnyPath, entry: str | None, options: ConvertOptions) -> tuple[Source | Model, Shapes | None]:
     if not isinstance(model, Model):
-        return convert(model, entry=entry, **options)
+        shapes = options.pop("shapes", None)
+        return conversion.open_model(model, entry, **cast(conversion.Options, options)), shapes
     if options:
         raise UsageError(f"the model is already converted. Give {' and '.join(options)} to edgekit.convert")
+    return model, None
+
+
+def _converted(opened: Source | Model, shapes: Shapes | None, entry: str | None) -> Model:
+    model = conversion.at_shapes(opened, shapes, entry)
+    if isinstance(opened, Source):
+        _warn(notice for each in model.contents.entries for notice in each.graph.notices)
     return model
-
-
-def _open_source(model: Model | AnyPath, entry: str | None, options: ConvertOptions) -> Source | None:
-    """The source behind a path, if it has open dimensions."""
-    if isinstance(model, Model):
-        return None
-    source = open_unless_converted(model, entry, **{name: each for name, each in options.items() if name != "shapes"})
-    return source if source and any(map(is_open, source.inputs().values())) else None
 
 
 def _check_calibration(precision: Precision, calibration: InputSets | None) -> None:
@@ -200,12 +198,7 @@ def _check_calibration(precision: Precision, calibration: InputSets | None) -> N
 
 
 def _for_precision(model: Model, precision: Precision, calibration: InputSets | None) -> Model:
-    return _calibrated(model, calibration) if calibration is not None or lacks_choice(model, precision) else model
-
-
-def lacks_choice(model: Model, precision: Precision) -> bool:
-    """Whether `auto` is asked of a model that has not been calibrated or exported."""
-    return precision == "auto" and model.entry().float_values is None and not model.entry().plans
+    return _calibrated(model, calibration) if calibration is not None or model.lacks_choice(precision) else model
 
 
 def _calibrated(model: Model, calibration: InputSets | None) -> Model:
@@ -214,8 +207,8 @@ def _calibrated(model: Model, calibration: InputSets | None) -> Model:
     return result.model
 
 
-def _float_values(calibration: Sequence[Inputs], entry: Entry, _: Device, inputs: Inputs | None) -> frozenset[int]:
-    """For one of a source's many shapes: calibrates on the sets of that shape, else on the inputs that asked for it."""
+def _prepare(precision: Precision, calibration: Sequence[Inputs], entry: Entry, inputs: Inputs | None) -> Entry:
+    """For one of a source's many shapes. `auto` calibrates on the sets of that shape, else on the first inputs."""
 
     def fits(given: Inputs) -> bool:
         try:
@@ -224,10 +217,13 @@ def _float_values(calibration: Sequence[Inputs], entry: Entry, _: Device, inputs
             return False
         return True
 
+    _warn(entry.graph.notices)
+    if precision != "auto":
+        return entry
     sets = list(filter(fits, calibration)) or ([] if inputs is None else [inputs])
-    return _calibrated(Model(ModelFile((entry,))), sets).entry().float_values or frozenset()
+    return _calibrated(Model(ModelFile((entry,))), sets).entry()
 
 
 def _warn(messages: Iterable[str]) -> None:
     for message in dict.fromkeys(messages):
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)

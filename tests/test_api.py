@@ -4,6 +4,7 @@ import pytest
 
 import edgekit
 from edgekit.conversion import EXAMPLE
+from tests.deployment.networks import save
 
 DIGITS = [np.load(EXAMPLE / f"samples/{digit}.npy") for digit in range(10)]
 
@@ -56,3 +57,25 @@ def test_options_that_would_do_nothing_are_refused():
         edgekit.deploy("example", calibration=DIGITS)
     with pytest.raises(TypeError, match="'shape'"):
         edgekit.deploy("example", shape=(2, 1, 8, 8))
+
+
+@pytest.mark.parametrize(
+    ("image", "expected"),
+    [
+        (edgekit.ImageInput(), lambda x: x / 255),
+        (edgekit.ImageInput(mean=0.5, std=0.25), lambda x: (x / 255 - 0.5) / 0.25),
+        (edgekit.ImageInput(mean=(127.5,), std=(64,)), lambda x: (x - 127.5) / 64),
+    ],
+)
+def test_an_image_input_reads_mean_and_std_as_the_command_line_does(image, expected, tmp_path):
+    path = save(tmp_path, "g (float[1, 3, H, W] x) => (float[1, 3, H, W] y) { y = Identity(x) }")
+    pixels = np.arange(0, 240, 8, np.uint8).reshape(1, 2, 5, 3)
+    with edgekit.deploy(path, image_input=image) as predictor:
+        np.testing.assert_allclose(predictor.predict(pixels)["y"], expected(pixels.transpose(0, 3, 1, 2)), atol=1e-6)
+    assert edgekit.verify(path, inputs=pixels, image_input=image).passed
+
+
+def test_a_shape_that_is_converted_late_still_gives_its_notices(tmp_path):
+    path = save(tmp_path, "g (double[1, N] x) => (double[1, N] y) { y = Neg(x) }")
+    with edgekit.deploy(path) as predictor, pytest.warns(UserWarning, match="float64"):
+        predictor.predict(np.ones((1, 3)))

@@ -19,7 +19,7 @@ def test_alone(edgekit_device, round):
 """
 MODELS = """
 import os, pathlib, numpy as np, pytest
-from edgekit.deployment import deploy
+from edgekit import deploy
 
 @pytest.mark.parametrize("model", ["Abs", "Negative", "Sign"])
 def test_model(edgekit_device, model):

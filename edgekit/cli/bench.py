@@ -1,10 +1,9 @@
 """`edgekit bench`."""
 
 import json
+import time
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import asdict
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,9 @@ from edgekit.devices import Device, resolve_names
 from edgekit.errors import UsageError
 from edgekit.files import atomic_file
 from edgekit.verification.text import node_names
+
+Measured = tuple[float, tuning.Benchmark, tuning.Profile | None]
+"""With the seconds that loading took."""
 
 
 def run(
@@ -33,32 +35,30 @@ def run(
     if len(model.entries) > 1:
         printing.note(f"timing entry {entry.name}. Choose another with --entry: {', '.join(model.entries[1:])}")
 
-    def measure(device: Device) -> tuple[tuning.Benchmark, tuning.Profile | None]:
-        with ExitStack() as stack:
-            deployed = partial(
-                deployment.deploy, model, device, precision=job.precision, target=target, entry=entry.name
-            )
-            load = cache(lambda: stack.enter_context(deployed()))
-            benchmark = tuning.benchmark(load, inputs, runs)
-            return benchmark, tuning.profile(load().loaded) if layers or trace else None
+    def measure(device: Device) -> Measured:
+        began = time.perf_counter()
+        with deployment.deploy(model, device, precision=job.precision, target=target, entry=entry.name) as predictor:
+            load_s, benchmark = time.perf_counter() - began, tuning.benchmark(predictor, inputs, runs)
+            return load_s, benchmark, tuning.profile(predictor.loaded) if layers or trace else None
 
-    def report(name: str, found: tuple[tuning.Benchmark, tuning.Profile | None]) -> dict[str, Any]:
-        benchmark, profile = found
+    def report(name: str, found: Measured) -> dict[str, Any]:
+        load_s, benchmark, profile = found
         show(printing.styled(f"{job.name} on {name}", "bold"))
         if profile and layers:
             _show_layers(profile)
-        _show_benchmark(benchmark, runs)
+        _show_benchmark(benchmark, load_s, runs)
         if profile and trace:
             with atomic_file(trace) as stream:
                 stream.write(json.dumps(profile.trace()).encode())
             show(f"wrote {trace}")
-        return {"entry": entry.name, "runs": runs, **asdict(benchmark), **(asdict(profile) if profile else {})}
+        measured = asdict(benchmark) | (asdict(profile) if profile else {})
+        return {"entry": entry.name, "runs": runs, "load_s": load_s, **measured}
 
     results, status = report_each(on_each(names, measure), report)
     return Outcome({"model": job.name, "results": results}, status)
 
 
-def _show_benchmark(found: tuning.Benchmark, runs: int) -> None:
+def _show_benchmark(found: tuning.Benchmark, load_s: float, runs: int) -> None:
     rows = [
         (
             "latency",
@@ -66,7 +66,7 @@ def _show_benchmark(found: tuning.Benchmark, runs: int) -> None:
         ),
         ("compute", f"{duration(found.compute_s)} in {printing.counted(found.dispatches, 'dispatch')}"),
         ("transfer", duration(found.transfer_s)),
-        ("start", f"{duration(found.load_s)} to load, {duration(found.first_s)} for the first run"),
+        ("start", f"{duration(load_s)} to load, {duration(found.first_s)} for the first run"),
         ("memory", f"{size(found.weight_bytes)} of weights, {size(found.activation_bytes)} of activations"),
     ]
     if found.thermal_status is not None:
@@ -84,13 +84,6 @@ def _show_layers(profile: tuning.Profile) -> None:
         ]
         for index, layer in enumerate(profile.layers)
     ]
-    peaks = [
-        "",
-        "the device's measured peak",
-        "",
-        "",
-        "",
-        f"{profile.peak_gflops:.1f}",
-        f"{profile.peak_gigabytes_per_s:.1f}",
-    ]
+    peaks = ["", "the device's measured peak", *[""] * 3]
+    peaks += [f"{profile.peak_gflops:.1f}", f"{profile.peak_gigabytes_per_s:.1f}"]
     show(table([">layer", "nodes", "kernel", ">ms", ">share", ">GFLOP/s", ">GB/s"], [*rows, peaks]), "", indent=2)

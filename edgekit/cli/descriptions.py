@@ -8,7 +8,7 @@ from typing import Any
 from edgekit.cli import printing
 from edgekit.cli.printing import counted, show, size, table
 from edgekit.conversion import Model
-from edgekit.inputs import Preprocessing
+from edgekit.conversion.pixels import describe_normalization
 from edgekit.ir import Port
 from edgekit.ir.values import format_shape
 from edgekit.modelfile import Entry, StoredPlan
@@ -89,7 +89,7 @@ def _shape(port: Mapping[str, Any]) -> str:
 def _notes(description: Mapping[str, Any]) -> dict[tuple[str, str], str]:
     notes = {("input", name): f"carried from {output}" for output, name in description["state"].items()}
     if image := description["image_input"]:
-        formula = Preprocessing(image["mean"], image["std"]).formula()
+        formula = describe_normalization(image["mean"], image["std"])
         notes["input", image["name"]] = f"RGB pixels, {'to BGR and ' * image['bgr']}{formula} on the device"
     return notes
 

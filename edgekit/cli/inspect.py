@@ -10,7 +10,6 @@ from edgekit.cli.job import Job
 from edgekit.cli.running import Outcome
 from edgekit.conversion import Model, OpenShapeError
 from edgekit.conversion.shapes import describe_shape
-from edgekit.inputs.slots import is_open
 from edgekit.modelfile import StoredPlan
 from edgekit.plan import Precision
 
@@ -23,10 +22,8 @@ def run(layers: bool, target: str | None, **options: Any) -> Outcome:
         "format": job.source.format if job.source else "ekm",
         "declared_inputs": [{"name": each.name, "dtype": str(each.dtype), "shape": each.shape} for each in declared],
     }
-    printing.show(
-        printing.styled("", "").append_text(printing.styled(job.name, "bold")).append(f" ({document['format']})")
-    )
-    if any(is_open(each) for each in declared):
+    printing.show(printing.titled(job.name, f" ({document['format']})"))
+    if job.source and job.source.has_open_shapes:
         rows = [["declared", each.name, str(each.dtype), describe_shape(each)] for each in declared]
         printing.show(printing.table([""] * 4, rows), indent=2)
     try:
@@ -47,4 +44,4 @@ def _with_plans(model: Model, target: str, precision: Precision) -> Model:
         replace(entry, plans=(StoredPlan(deployment.plan_for(entry, device, precision, target)),))
         for entry in model.contents.entries
     )
-    return replace(model, contents=replace(model.contents, entries=entries))
+    return model.with_entries(entries)

@@ -5,21 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from edgekit import conversion, verification
-from edgekit.api import lacks_choice
 from edgekit.cli import printing
 from edgekit.cli.printing import log
 from edgekit.conversion import ImageInput, Model, Shapes, Source, resolve_path
-from edgekit.deployment import checked_inputs
+from edgekit.deployment.input_checks import checked_inputs, route
 from edgekit.errors import InputError, UsageError
 from edgekit.inputs import (
     Preprocessing,
     Samples,
     Slot,
     notation,
-    open_unless_converted,
     shapes_with_inputs,
     slots_of_model,
     slots_of_source,
@@ -29,7 +26,8 @@ from edgekit.ir import Array
 from edgekit.modelfile import Entry
 from edgekit.plan import Precision
 from edgekit.verification import Calibration
-from edgekit.verification.generation import route
+
+PICTURE_FLAGS = "--mean, --std, --bgr, --fit and --preset"
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,7 @@ class Job:
     mean: str | None = None
     std: str | None = None
     bgr: bool = False
+    fit: str = "stretch"
     preset: str | None = None
     image_input: bool = False
     _noted: set[str] = field(default_factory=set, init=False)
@@ -56,7 +55,7 @@ class Job:
         if self.calibrate and self.precision != "auto":
             raise UsageError("--calibrate is for --precision auto. Give that too")
         if self.preprocessing != Preprocessing() and not (self.image_input or self.inputs or self.calibrate):
-            raise UsageError("--mean, --std, --bgr and --preset are for pictures, and none is given with -i")
+            raise UsageError(f"{PICTURE_FLAGS} are for pictures, and none is given with -i")
 
     @property
     def name(self) -> str:
@@ -65,12 +64,25 @@ class Job:
     @cached_property
     def preprocessing(self) -> Preprocessing:
         mean, std = notation.parse_numbers("--mean", self.mean), notation.parse_numbers("--std", self.std)
-        return Preprocessing.from_options(mean, std, self.bgr, self.preset == "imagenet")
+        asked = Preprocessing(mean, std, self.bgr, self.fit)
+        return asked.with_imagenet() if self.preset else asked
 
     @cached_property
+    def opened(self) -> Source | Model:
+        asked = self.preprocessing
+        return conversion.open_model(
+            self.path,
+            self.entry,
+            constants=notation.parse_constants(self.constants),
+            outputs=self.outputs,
+            state=notation.parse_pairs("--state", "OUTPUT=INPUT", self.state),
+            image_input=ImageInput("", asked.mean, asked.std, asked.bgr) if self.image_input else None,
+        )
+
+    @property
     def source(self) -> Source | None:
         """None for an `.ekm`."""
-        return open_unless_converted(self.path, self.entry, **self._options)
+        return self.opened if isinstance(self.opened, Source) else None
 
     @cached_property
     def model(self) -> Model:
@@ -80,7 +92,7 @@ class Job:
             samples = self._samples(given, slots_of_source(self.source, shapes), self.source.conversion.constants)
             shapes = shapes_with_inputs(self.source, shapes, (sample.arrays for sample in samples))
         with printing.working(f"converting {self.name}"):
-            model = conversion.convert(self.path, shapes=shapes, entry=self.entry, **self._options)
+            model = conversion.at_shapes(self.opened, shapes, self.entry)
         for entry in model.contents.entries:
             takes = ", ".join(f"{port.name} ({port.value})" for port in entry.graph.inputs)
             log.info("entry %s has %d operators and takes %s", entry.name, len(entry.graph.nodes), takes)
@@ -88,7 +100,7 @@ class Job:
 
     @cached_property
     def calibration(self) -> Calibration | None:
-        if not self.calibrate and not lacks_choice(self.model, self.precision):
+        if not self.calibrate and not self.model.lacks_choice(self.precision):
             return None
         model, sets = self.model, self.input_sets(self.calibrate or self.inputs)
         with printing.working("calibrating"):
@@ -97,13 +109,18 @@ class Job:
     def ready(self) -> Model:
         """The model, calibrated if the precision needs it, with what the user should know of it printed."""
         notices = [notice for entry in self.model.contents.entries for notice in entry.graph.notices]
-        printing.warn([*notices, *(self.calibration.warnings if self.calibration else ())])
+        self.announce([*notices, *(self.calibration.warnings if self.calibration else ())])
         return self.calibration.model if self.calibration else self.model
+
+    def announce(self, warnings: Sequence[str]) -> None:
+        """Each once, however many entries have it."""
+        for warning in warnings:
+            self._note_once(warning, "warning: ")
 
     def samples(self, arguments: Sequence[str]) -> Samples:
         """Read for the converted model."""
         stored = self.model.contents.conversion
-        if stored.image_input and not self.image_input and self.preprocessing != Preprocessing():
+        if stored.image_input and not self.image_input and self.preprocessing != Preprocessing(fit=self.fit):
             raise UsageError(f"{self.path} normalises pictures itself. Leave out --mean, --std, --bgr and --preset")
         return self._samples(arguments, slots_of_model(self.model), stored.constants)
 
@@ -138,24 +155,14 @@ class Job:
             if path.exists() and model.exists() and path.samefile(model):
                 raise UsageError(f"{path} is the model itself. Write to another file")
 
-    @cached_property
-    def _options(self) -> dict[str, Any]:
-        asked = self.preprocessing
-        return {
-            "constants": notation.parse_constants(self.constants),
-            "outputs": self.outputs,
-            "state": notation.parse_pairs("--state", "OUTPUT=INPUT", self.state),
-            "image_input": ImageInput("", asked.mean, asked.std, asked.bgr) if self.image_input else None,
-        }
-
     def _samples(self, arguments: Sequence[str], slots: Mapping[str, Slot], frozen: Mapping[str, Array]) -> Samples:
-        preprocessing = Preprocessing() if self.image_input else self.preprocessing
+        preprocessing = Preprocessing(fit=self.fit) if self.image_input else self.preprocessing
         samples = Samples(arguments, slots, frozen, preprocessing, self._note_once)
         if preprocessing != Preprocessing() and not any(map(is_picture, samples.files)):
-            self._note_once("none of the inputs is a picture, so --mean, --std, --bgr and --preset change nothing")
+            self._note_once(f"none of the inputs is a picture, so {PICTURE_FLAGS} change nothing")
         return samples
 
-    def _note_once(self, steps: str) -> None:
-        if steps not in self._noted:
-            self._noted.add(steps)
-            printing.note(steps, "preprocessing: ")
+    def _note_once(self, message: str, label: str = "preprocessing: ") -> None:
+        if message not in self._noted:
+            self._noted.add(message)
+            printing.note(message, label)

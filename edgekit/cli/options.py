@@ -83,6 +83,13 @@ INPUTS = (
     option("--mean", str | None, "M[,M,M]", "Subtracted from a picture's pixels: 127.5, or in fractions 0.5."),
     option("--std", str | None, "S[,S,S]", "Then divides them. Without --mean and --std, pixels go from 0 to 1."),
     flag("--bgr", "The model takes pictures as blue, green, red."),
+    option(
+        "--fit",
+        Literal["stretch", "crop", "pad"],
+        "NAME",
+        "How a picture takes the input's proportions: stretch, crop (at the centre) or pad (with black).",
+        "stretch",
+    ),
     option("--preset", Literal["imagenet"] | None, "imagenet", "Sets --mean and --std to ImageNet's."),
 )
 JOB = (*INPUTS, *CONVERSION, PRECISION)

@@ -12,12 +12,13 @@ from edgekit.cli import printing
 from edgekit.cli.job import Job
 from edgekit.cli.running import Outcome
 from edgekit.cli.summaries import show_summaries, summarize
-from edgekit.conversion import EXAMPLE, resolve_path
+from edgekit.conversion import EXAMPLE, Model, Source, resolve_path
 from edgekit.deployment import Predictor
 from edgekit.errors import InputError, UsageError
 from edgekit.files import atomic_file
-from edgekit.inputs import Labels, Samples, write_npz
+from edgekit.inputs import Labels, Samples, slots_of_source, write_npz
 from edgekit.ir import Array
+from edgekit.modelfile import Entry
 
 Outputs = Mapping[str, Array]
 
@@ -33,11 +34,8 @@ def run(
         labels = EXAMPLE / "labels.txt"
     classes = Labels.read(labels) if labels else None
     model, samples = _prepare(job)
-    if (
-        output
-        and output.exists()
-        and any(output.samefile(each) for file in samples.files for each in (file, file.parent))
-    ):
+    read = (each for file in samples.files for each in (file, file.parent))
+    if output and output.exists() and any(map(output.samefile, read)):
         raise UsageError(f"{output} holds the inputs. Write the outputs somewhere else")
     paths, predictions = samples.paths() or [Path(job.name)], []
 
@@ -51,7 +49,11 @@ def run(
             show_summaries(summaries, indent=2 * (len(paths) > 1))
             yield outputs
 
-    with deployment.deploy(model, device, precision=job.precision, target=target) as predictor:
+    def announce(entry: Entry, _: object) -> Entry:
+        job.announce(entry.graph.notices)
+        return entry
+
+    with deployment.deploy(model, device, precision=job.precision, target=target, prepare=announce) as predictor:
         _save(output, _file_names(paths), shown(predictor))
         name = predictor.loaded.device.name
     if output:
@@ -59,16 +61,14 @@ def run(
     return Outcome({"model": job.name, "device": name, "predictions": predictions, "output": output and str(output)})
 
 
-def _prepare(job: Job) -> tuple[Any, Samples]:
+def _prepare(job: Job) -> tuple[Source | Model, Samples]:
     """Many inputs may have many shapes, so their model is left for the predictor to convert for each."""
     if job.source and not job.shapes and job.precision != "auto":
         samples = job.source_samples(job.source)
         if len(samples) > 1:
             return job.source, samples
-    takes = (
-        [name for name in job.source.inputs() if name not in job.source.conversion.state.values()] if job.source else []
-    )
-    if takes and not job.inputs:
+    slots = slots_of_source(job.source) if job.source else {}
+    if not job.inputs and (takes := [name for name, slot in slots.items() if not slot.carried]):
         raise InputError(f"give the inputs with -i [NAME=]FILE. The model takes {', '.join(takes)}")
     next(job.input_sets(job.inputs) or iter(()), None)  # a bad file is refused before any kernel is built
     return job.ready(), job.samples(job.inputs)

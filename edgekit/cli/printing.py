@@ -64,6 +64,10 @@ def styled(text: str, style: str) -> Text:
     return Text(printable(text), style)
 
 
+def titled(title: str, rest: str) -> Text:
+    return Text.assemble(styled(title, "bold"), printable(rest))
+
+
 def verdict(passed: bool, rest: str = "") -> Text:
     return Text.assemble(("PASS", "bold green") if passed else ("FAIL", "bold red"), printable(rest and f" {rest}"))
 

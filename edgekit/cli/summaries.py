@@ -65,10 +65,8 @@ def show_summaries(summaries: Sequence[Mapping[str, Any]], indent: int) -> None:
         else:
             facts = [f"{key} {_number(summary[key])}" for key in ("min", "max", "mean") if key in summary]
             facts += [f"{summary['not_finite']} NaN or infinite"] * bool(summary["not_finite"])
-        line = printing.styled("", "").append_text(printing.styled(summary["name"], "bold"))
-        printing.show(
-            line.append(f": {summary['dtype']} {format_shape(summary['shape'])}, {', '.join(facts)}"), indent=indent
-        )
+        described = f": {summary['dtype']} {format_shape(summary['shape'])}, {', '.join(facts)}"
+        printing.show(printing.titled(summary["name"], described), indent=indent)
         if rows := summary.get("top"):
             _show_classes(rows, indent + 2)
 

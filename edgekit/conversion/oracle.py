@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from edgekit.conversion.boundary import normalize_pixels
+from edgekit.conversion.pixels import normalize_pixels
 from edgekit.frontends.request import DeclaredInput
 from edgekit.ir import Array, Graph
 from edgekit.modelfile.contents import Conversion

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from edgekit.errors import InputError, UsageError
 from edgekit.frontends.request import DeclaredInput
-from edgekit.ir import Array, Shape
+from edgekit.ir import Array, DType, Shape
 from edgekit.ir.values import format_shape
 
 Shapes = Mapping[str, Sequence[int] | Sequence[Sequence[int]]]
@@ -103,6 +103,10 @@ def _is_batch(declared: DeclaredInput, axis: int) -> bool:
     return named_so or (axis == 0 and len(shape) > 1 and not NOT_BATCH.search(name))
 
 
+def is_open(declared: DeclaredInput) -> bool:
+    return declared.shape is None or any(isinstance(size, str) for size in declared.shape)
+
+
 def describe_shape(declared: DeclaredInput) -> str:
     if declared.shape is None:
         return "any rank"
@@ -117,12 +121,20 @@ def _check_fit(declared: DeclaredInput, shape: Shape) -> None:
         return len(candidate) == len(declared.shape) and all(isinstance(a, str) or a == b for a, b in pairs)
 
     if not fits(shape):
-        hint = ""
-        if len(shape) == 4 and fits((shape[0], shape[3], *shape[1:3])):
-            hint = ": that is NHWC, and the model takes NCHW"
-        elif len(shape) == 4 and fits((shape[0], *shape[2:], shape[1])):
-            hint = ": that is NCHW, and the model takes NHWC"
-        raise InputError(f"input '{declared.name}' is {describe_shape(declared)}, not {format_shape(shape)}{hint}")
+        raise InputError(
+            f"input '{declared.name}' is {describe_shape(declared)}, not {format_shape(shape)}{shape_hint(shape, fits)}"
+        )
+
+
+def shape_hint(given: Shape, fits: Callable[[Shape], bool]) -> str:
+    """A last sentence for an error, when a shape is wrong in one of the usual ways."""
+    if fits((1, *given)):
+        return ". Add the batch axis"
+    if len(given) == 4 and fits((given[0], given[3], *given[1:3])):
+        return ". That is NHWC for NCHW: transpose it by (0, 3, 1, 2)"
+    if len(given) == 4 and fits((given[0], *given[2:], given[1])):
+        return ". That is NCHW for NHWC: transpose it by (0, 2, 3, 1)"
+    return ""
 
 
 def bind_constants(inputs: Sequence[DeclaredInput], given: Mapping[str, ArrayLike]) -> dict[str, Array]:
@@ -135,12 +147,19 @@ def bind_constants(inputs: Sequence[DeclaredInput], given: Mapping[str, ArrayLik
 def _constant(declared: DeclaredInput, value: Array) -> Array:
     if value.dtype.kind not in "biuf":
         raise InputError(f"the constant for '{declared.name}' must be numbers, not {value.dtype}")
-    with np.errstate(all="ignore"):
-        converted = value.astype(declared.dtype, order="C")
-    kept = np.isfinite(converted) == np.isfinite(value) if declared.dtype.kind == "f" else converted == value
-    if not kept.all():
-        raise InputError(f"input '{declared.name}' is {declared.dtype}, which cannot hold {value[~kept].flat[0]}")
+    converted = in_type(declared.name, value, declared.dtype).copy()
     if converted.ndim == 0 and declared.shape:
         converted = np.full([size if isinstance(size, int) else 1 for size in declared.shape], converted)
     _check_fit(declared, converted.shape)
+    return converted
+
+
+def in_type(name: str, array: Array, dtype: DType) -> Array:
+    """An input as a row-major array of this type. Floats may round. Nothing may overflow or lose a fraction."""
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype, order="C", copy=False)
+    if not np.can_cast(array.dtype, dtype):
+        kept = np.isfinite(converted) == np.isfinite(array) if dtype.kind == "f" else converted == array
+        if not kept.all():
+            raise InputError(f"input {name!r} ({array.dtype}) holds {array[~kept].flat[0]}, which {dtype} cannot hold")
     return converted

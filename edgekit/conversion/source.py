@@ -9,13 +9,15 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import TypedDict
 
 from numpy.typing import ArrayLike
 
 from edgekit import passes
-from edgekit.conversion import boundary
+from edgekit.conversion import pixels
 from edgekit.conversion.oracle import ConvertedOracle
-from edgekit.conversion.shapes import bind_constants, bind_shapes, input_name
+from edgekit.conversion.shapes import bind_constants, bind_shapes, input_name, is_open
+from edgekit.conversion.state import carry_state
 from edgekit.errors import UsageError
 from edgekit.files import bundled
 from edgekit.frontends import formats
@@ -33,6 +35,15 @@ RUNTIMES = {
     "paddle": ("paddle", "PaddleOracle"),
 }
 """For each format, the package of its runtime and the class in `edgekit.oracles`."""
+
+
+class Options(TypedDict, total=False):
+    """What a conversion is asked for, besides shapes. `edgekit.convert` describes each."""
+
+    constants: Mapping[str, ArrayLike] | None
+    outputs: Sequence[str] | None
+    state: Mapping[str, str] | None
+    image_input: ImageInput | None
 
 
 def resolve_path(path: str | os.PathLike[str]) -> Path:
@@ -63,6 +74,10 @@ class Source:
         """Whether `oracle` can work. Paddle models convert without Paddle."""
         return find_spec(RUNTIMES[self.format][0]) is not None
 
+    @property
+    def has_open_shapes(self) -> bool:
+        return any(map(is_open, self.inputs().values()))
+
     def inputs(self, signature: str = "") -> dict[str, DeclaredInput]:
         """The inputs that are not frozen as constants, as the source declares them."""
         declared = choose_signature(self.signatures, signature).inputs
@@ -73,14 +88,22 @@ class Source:
         name = choose_signature(self.signatures, signature).name
         return Entry(name or "main", passes.optimize(self._import(shapes, name)), signature=name)
 
-    def convert_for(self, shapes: Mapping[str, Shape], signature: str = "") -> Entry:
-        """An entry that takes arrays of these shapes."""
-        return self.convert(self._source_shapes(shapes, signature), signature)
+    def own_shape(self, name: str, shape: Shape, signature: str = "") -> Shape:
+        """In the source's own layout, the shape of an array that the converted model takes."""
+        image = self.conversion.image_input
+        if image is None or name != image.name or len(shape) != 4:
+            return shape
+        return tuple(shape[axis] for axis in pixels.image_axes(self.inputs(signature)[name]))
+
+    def bind(self, shapes: Mapping[str, Shape], signature: str = "") -> dict[str, Shape]:
+        """Every input's own shape, when the converted model is given arrays of these shapes."""
+        own = {name: self.own_shape(name, shape, signature) for name, shape in shapes.items()}
+        return bind_shapes(list(self.inputs(signature).values()), own, self.conversion.state.values())
 
     def import_raw(self, entry: Entry) -> Graph:
         """The entry's graph before any pass, with the source's intermediate tensors."""
         shapes = {port.name: port.value.shape for port in entry.graph.inputs}
-        return self._import(self._source_shapes(shapes, entry.signature), self._signature_of(entry))
+        return self._import(self.bind(shapes, entry.signature), self._signature_of(entry))
 
     def oracle(self, entry: Entry) -> Oracle:
         """The source in its own runtime, taking the entry's inputs."""
@@ -94,31 +117,24 @@ class Source:
     def _signature_of(self, entry: Entry) -> str:
         return choose_signature(self.signatures, entry.signature).name
 
-    def _source_shapes(self, shapes: Mapping[str, Shape], signature: str) -> Mapping[str, Shape]:
-        image = self.conversion.image_input
-        if image is None or len(shapes.get(image.name, ())) != 4:
-            return shapes
-        axes = boundary.image_axes(self.inputs(signature)[image.name])
-        return {**shapes, image.name: tuple(shapes[image.name][axis] for axis in axes)}
-
     def _import(self, shapes: Mapping[str, Shape], signature: str) -> Graph:
         asked, inputs = self.conversion, self.inputs(signature)
         bound = bind_shapes(list(inputs.values()), shapes, asked.state.values())
         request = ImportRequest(bound, asked.constants, asked.outputs, signature)
-        graph = boundary.carry_state(_frontend(self.format).import_graph(self.path, request), asked.state)
+        graph = carry_state(_frontend(self.format).import_graph(self.path, request), asked.state)
         if image := asked.image_input:
-            return boundary.take_pixels(graph, image, boundary.image_axes(inputs[image.name]))
+            return pixels.take_pixels(graph, image, pixels.image_axes(inputs[image.name]))
         return graph
 
 
 def open_source(
     path: str | os.PathLike[str],
+    signature: str | None = None,
     *,
     constants: Mapping[str, ArrayLike] | None = None,
     outputs: Sequence[str] | None = None,
     state: Mapping[str, str] | None = None,
     image_input: ImageInput | None = None,
-    signature: str | None = None,
 ) -> Source:
     """Reads a model's declarations and checks the options against them. Nothing is imported yet."""
     file = resolve_path(path)
@@ -137,7 +153,7 @@ def open_source(
     )
     if image_input:
         images = [each for each in free if each.name not in carried.values()]
-        conversion = replace(conversion, image_input=boundary.bind_image(images, image_input))
+        conversion = replace(conversion, image_input=pixels.bind_image(images, image_input))
     return Source(file, format, tuple(signatures), conversion)
 
 

@@ -1,13 +1,15 @@
 """Checks what a caller gives against what a graph takes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edgekit.conversion.shapes import in_type, shape_hint
 from edgekit.errors import InputError
-from edgekit.ir import Array, DType, Graph, Port
+from edgekit.ir import Array, Graph, Port
 from edgekit.ir.values import format_shape
+from edgekit.modelfile import Entry
 
 Inputs = Mapping[str, ArrayLike] | ArrayLike
 """Arrays by name, or one array for a model that needs only one."""
@@ -17,6 +19,22 @@ def checked_inputs(graph: Graph, inputs: Inputs) -> dict[str, Array]:
     """Row-major arrays of the types that the source model takes, in its order. Raises InputError."""
     given = named(inputs, [port.name for port in graph.inputs], carried_names(graph))
     return {port.name: _checked(port, given[port.name]) for port in graph.inputs if port.name in given}
+
+
+def route(entries: Sequence[Entry], inputs: Iterable[Inputs]) -> Iterator[tuple[Entry, Mapping[str, Array]]]:
+    """Each input set, checked, with the first entry that takes it."""
+    for given in inputs:
+        errors = []
+        for entry in entries:
+            try:
+                arrays = checked_inputs(entry.graph, given)
+            except InputError as error:
+                errors.append(error)
+            else:
+                yield entry, arrays
+                break
+        else:
+            raise errors[0]
 
 
 def carried_names(graph: Graph) -> set[str]:
@@ -52,31 +70,10 @@ def _checked(port: Port, given: ArrayLike) -> Array:
     array, wanted = as_array(port.name, given), port.value.shape
     if array.shape != wanted:
         shapes = f"{format_shape(array.shape)}, and the model takes {format_shape(wanted)}"
-        raise InputError(f"input {port.name!r} has the shape {shapes}{_shape_hint(array.shape, wanted)}")
+        raise InputError(f"input {port.name!r} has the shape {shapes}{shape_hint(array.shape, wanted.__eq__)}")
     # Python's own numbers have no type to get wrong. An integer array is usually pixels that were never normalised.
     if port.dtype.kind == "f" and array.dtype.kind != "f" and hasattr(given, "dtype"):
         raise InputError(f"input {port.name!r} is {array.dtype}, and the model takes {port.dtype}. Convert it first")
     if port.source_dtype is not None:
-        _converted(port.name, array, port.value.dtype)
-    return _converted(port.name, array, port.dtype)
-
-
-def _converted(name: str, array: Array, dtype: DType) -> Array:
-    """Floats may round. Nothing may overflow or lose a fraction."""
-    with np.errstate(all="ignore"):
-        converted = array.astype(dtype, order="C", copy=False)
-    if not np.can_cast(array.dtype, dtype):
-        kept = np.isfinite(converted) == np.isfinite(array) if dtype.kind == "f" else converted == array
-        if not kept.all():
-            raise InputError(f"input {name!r} ({array.dtype}) holds {array[~kept].flat[0]}, which {dtype} cannot hold")
-    return converted
-
-
-def _shape_hint(given: tuple[int, ...], wanted: tuple[int, ...]) -> str:
-    if (1, *given) == wanted:
-        return ". Add the batch axis"
-    if len(given) == 4 and (given[0], given[3], *given[1:3]) == wanted:
-        return ". That is NHWC for NCHW: transpose it by (0, 3, 1, 2)"
-    if len(given) == 4 and (given[0], *given[2:], given[1]) == wanted:
-        return ". That is NCHW for NHWC: transpose it by (0, 2, 3, 1)"
-    return ""
+        in_type(port.name, array, port.value.dtype)
+    return in_type(port.name, array, port.dtype)

@@ -1,27 +1,24 @@
 """A deployed model: one loaded plan for each set of input shapes that it has seen."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 
 from edgekit.compiler.options import check_options
-from edgekit.conversion import Model, OpenShapeError, Source, load, open_source, resolve_path
+from edgekit.conversion import Model, OpenShapeError, Source
 from edgekit.deployment.input_checks import Inputs, as_array, carried_names, named
 from edgekit.deployment.loaded import Loaded
 from edgekit.deployment.planning import plan_for
 from edgekit.devices import Device, open_device
 from edgekit.devices.interface import Closing
 from edgekit.errors import InputError, UsageError
-from edgekit.frontends import formats
 from edgekit.ir import Array, Shape
 from edgekit.ir.values import format_shape
 from edgekit.modelfile import Entry
 from edgekit.plan import Plan, Precision
 
-Calibrate = Callable[[Entry, Device, Inputs | None], frozenset[int]]
-"""Chooses `Entry.float_values`. It gets the inputs that first needed the entry, if any did."""
+Prepare = Callable[[Entry, Inputs | None], Entry]
+"""Sees each entry before it is compiled, with the inputs that first needed it, if any did. It may calibrate it."""
 
 # Past either limit, the plan that was used longest ago is unloaded. Two always stay, for a stream that changes shape.
 MOST_LOADED_PLANS = 16
@@ -29,24 +26,20 @@ MOST_LOADED_BYTES = 2**30
 
 
 def deploy(
-    model: Model | Source | str | os.PathLike[str],
+    model: Model | Source,
     device: Device | str | None = None,
     *,
     precision: Precision = "fp32",
     target: str | None = None,
     entry: str | None = None,
-    calibrate: Calibrate | None = None,
+    prepare: Prepare = lambda entry, inputs: entry,
 ) -> "Predictor":
     """Loads a model on a device. A device given by name is closed with the predictor; an open one is not.
 
-    Without `entry`, each prediction takes the entry whose shapes fit its inputs. A Source, or the path of one, is
-    converted for each new set of shapes. An exported file runs its stored plan. `auto` precision needs a calibrated
-    entry or `calibrate`.
+    Without `entry`, each prediction takes the entry whose shapes fit its inputs. A Source is converted for each new
+    set of shapes. An exported file runs its stored plan. `auto` precision needs calibrated entries.
     """
     check_options(precision, target)
-    if isinstance(model, str | os.PathLike):
-        is_converted = formats.recognize(resolve_path(model)) == "ekm"
-        model = load(model) if is_converted else open_source(model, signature=entry)
     source, entries = None, []
     if isinstance(model, Model):
         first = model.entry(entry)
@@ -60,8 +53,7 @@ def deploy(
         opened = device if isinstance(device, Device) else owned.enter_context(open_device(device))
 
         def load_entry(entry: Entry, inputs: Inputs | None) -> Loaded:
-            if precision == "auto" and calibrate and entry.float_values is None and not entry.plans:
-                entry = replace(entry, float_values=calibrate(entry, opened, inputs))
+            entry = prepare(entry, inputs)
             plan = plan_for(entry, opened.description, precision, target, cached=True)
             return Loaded(entry, plan, opened, keep=True)
 
@@ -169,7 +161,7 @@ class Predictor(Closing):
 
     def _entry_for(self, shapes: Mapping[str, Shape]) -> Entry:
         if self._source:
-            return self._source.convert_for(shapes)
+            return self._source.convert(self._source.bind(shapes))
         for entry in self._entries:
             if _fits(entry, shapes):
                 return entry

@@ -1,57 +1,46 @@
 """Turns a picture into what an input takes, and says what it did."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from edgekit.conversion.boundary import CHANNEL_COUNTS
+from edgekit.conversion.pixels import CHANNEL_COUNTS, Numbers, describe_normalization, on_pixel_scale
 from edgekit.conversion.shapes import describe_shape
 from edgekit.errors import InputError, UsageError
 from edgekit.inputs.slots import Slot
 from edgekit.ir import Array
 
-Numbers = tuple[float, ...]
 Sizes = tuple[int | str, ...]
 
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+FITS: dict[str, tuple[Callable[..., Image.Image], str]] = {
+    "stretch": (Image.Image.resize, "resized"),
+    "crop": (ImageOps.fit, "resized and cropped at the centre"),
+    "pad": (ImageOps.pad, "resized and padded with black"),
+}
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """A float input gets `(pixel - mean) / std`, pixels being 0 to 255. `mean` and `std` are in the model's order."""
+    """What was asked for. `mean` and `std` are in the model's order, as `on_pixel_scale` reads them."""
 
-    mean: Numbers = (0.0,)
-    std: Numbers = (255.0,)
+    mean: Numbers = ()
+    std: Numbers = ()
     bgr: bool = False
-    normalizes: bool = False
-    """Whether `mean` or `std` was asked for."""
+    fit: str = "stretch"
 
-    @classmethod
-    def from_options(cls, mean: Numbers | None, std: Numbers | None, bgr: bool, imagenet: bool) -> Self:
-        """Fractions alone, as in 0.5 or 0.485,0.456,0.406, are on the scale of 0 to 1: no one means them otherwise."""
-        if imagenet:
-            if mean or std:
-                raise UsageError("--preset imagenet sets --mean and --std. Give one or the other")
-            mean, std = (each[::-1] if bgr else each for each in (IMAGENET_MEAN, IMAGENET_STD))
-        if not mean and not std:
-            return cls(bgr=bgr)
-        mean, std = mean or (0.0,), std or (1.0,)
-        if not np.isfinite([*mean, *std]).all() or 0 in std:
-            raise UsageError("--mean and --std must be finite, and --std must not be 0")
-        if max(map(abs, (*mean, *std))) <= 1 and any(number % 1 for number in (*mean, *std)):
-            mean, std = (tuple(round(255 * number, 9) for number in each) for each in (mean, std))
-        return cls(mean, std, bgr, normalizes=True)
-
-    def formula(self) -> str:
-        mean, std = (", ".join(f"{number:g}" for number in each) for each in (self.mean, self.std))
-        mean, std = (f"[{each}]" if "," in each else each for each in (mean, std))
-        return f"(pixel - {mean}) / {std}" if any(self.mean) else f"pixel / {std}"
+    def with_imagenet(self) -> Self:
+        if self.mean or self.std:
+            raise UsageError("--preset imagenet sets --mean and --std. Give one or the other")
+        mean, std = (each[::-1] if self.bgr else each for each in (IMAGENET_MEAN, IMAGENET_STD))
+        return replace(self, mean=mean, std=std)
 
 
 def is_picture(path: Path) -> bool:
@@ -66,7 +55,7 @@ def read_picture(path: Path, slot: Slot, preprocessing: Preprocessing) -> tuple[
     if channels < 4 and image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         steps.append("put on white")
-    image = _resized(image.convert(MODES[channels]), width, height, steps)
+    image = _resized(image.convert(MODES[channels]), width, height, preprocessing.fit, steps)
     pixels = np.asarray(image).reshape(image.height, image.width, channels)
     if preprocessing.bgr and channels > 1:
         pixels = pixels[..., [2, 1, 0, 3][:channels]]
@@ -114,27 +103,29 @@ def _misfit(image: Image.Image, slot: Slot, shape: Sizes) -> tuple[float, float]
     return abs(math.log(width * image.height / (height * image.width))), abs(width - image.width)
 
 
-def _resized(image: Image.Image, width: int | None, height: int | None, steps: list[str]) -> Image.Image:
-    """With the filter of a plain `Image.resize`. An open side follows the proportions of the picture."""
+def _resized(image: Image.Image, width: int | None, height: int | None, fit: str, steps: list[str]) -> Image.Image:
+    """An open side follows the proportions of the picture."""
     scale = height / image.height if height else width / image.width if width else 1
     size = (width or max(1, round(image.width * scale)), height or max(1, round(image.height * scale)))
     if size == image.size:
         return image
     sides = f"{height}x{width}" if width and height else f"a height of {height}" if height else f"a width of {width}"
-    steps.append(f"resized to {sides} (bicubic)")
-    return image.resize(size, Image.Resampling.BICUBIC)
+    resize, verb = FITS[fit if width and height else "stretch"]
+    steps.append(f"{verb} to {sides} (bicubic)")
+    return resize(image, size, Image.Resampling.BICUBIC)
 
 
 def _scaled(pixels: Array, slot: Slot, preprocessing: Preprocessing, steps: list[str]) -> Array:
     name, dtype = slot.declared.name, slot.declared.dtype
     if dtype.kind == "f":
-        if {len(preprocessing.mean), len(preprocessing.std)} - {1, pixels.shape[2]}:
+        mean, std = on_pixel_scale(preprocessing.mean, preprocessing.std)
+        if {len(mean), len(std)} - {1, pixels.shape[2]}:
             raise UsageError(
                 f"--mean and --std take one number, or {pixels.shape[2]}: one for each channel of {name!r}"
             )
-        steps.append(preprocessing.formula())
-        return np.asarray((pixels - np.array(preprocessing.mean)) / np.array(preprocessing.std), dtype)
-    if preprocessing.normalizes:
+        steps.append(describe_normalization(mean, std))
+        return np.asarray((pixels - np.array(mean)) / np.array(std), dtype)
+    if preprocessing.mean or preprocessing.std:
         raise UsageError(
             f"input {name!r} is {dtype} and takes pixels as they are. Leave out --mean, --std and --preset"
         )

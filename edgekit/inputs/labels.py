@@ -18,12 +18,9 @@ class Labels:
     @classmethod
     def read(cls, path: Path) -> Self:
         head_of(path)
-        try:
-            with reading(path):
-                text = path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, with one label on each line") from None
-        if "\0" in text:
+        with reading(path):
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
+        if "\0" in text or "\N{REPLACEMENT CHARACTER}" in text:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, with one label on each line")
         return cls(path, tuple(line.strip() for line in text.rstrip().split("\n")))
 

@@ -33,9 +33,9 @@ def parse_shape(text: str) -> Shape:
     return tuple(map(int, sizes))
 
 
-def parse_numbers(flag: str, text: str | None) -> tuple[float, ...] | None:
+def parse_numbers(flag: str, text: str | None) -> tuple[float, ...]:
     if text is None:
-        return None
+        return ()
     try:
         return tuple(map(float, re.split(r"\s*,\s*|\s+", text.strip(BRACKETS))))
     except ValueError:

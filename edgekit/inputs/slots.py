@@ -1,14 +1,11 @@
 """What a model's inputs take, before or after its conversion, and the shapes that given inputs add to that."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from edgekit.conversion import Model, Shapes, Source, open_source, resolve_path
-from edgekit.conversion.shapes import bind_shapes, input_name, split_entries
+from edgekit.conversion import Model, Shapes, Source
+from edgekit.conversion.shapes import bind_shapes, input_name, is_open, split_entries
 from edgekit.errors import InputError
-from edgekit.frontends import formats
 from edgekit.frontends.request import DeclaredInput
 from edgekit.ir import Array, Shape
 
@@ -26,15 +23,6 @@ class Slot:
     def concrete_shapes(self) -> tuple[Shape, ...]:
         """With an open batch as 1. Raises OpenShapeError for any other open dimension."""
         return self.shapes or (bind_shapes([self.declared], {})[self.declared.name],)
-
-
-def is_open(declared: DeclaredInput) -> bool:
-    return declared.shape is None or any(isinstance(size, str) for size in declared.shape)
-
-
-def open_unless_converted(path: str | os.PathLike[str], entry: str | None, **options: Any) -> Source | None:
-    """`open_source`, or None for an `.ekm`."""
-    return None if formats.recognize(resolve_path(path)) == "ekm" else open_source(path, signature=entry, **options)
 
 
 def slots_of_source(source: Source, shapes: Shapes | None = None) -> dict[str, Slot]:
@@ -69,7 +57,8 @@ def shapes_with_inputs(source: Source, shapes: Shapes | None, sets: Iterable[Map
     entries: list[dict[str, Shape]] = []
     for arrays in sets:
         unknown = [name for name in unknown if name in arrays or entries]
-        entry = {**(entries[0] if entries else {}), **{name: arrays[name].shape for name in unknown if name in arrays}}
+        found = {name: source.own_shape(name, arrays[name].shape) for name in unknown if name in arrays}
+        entry = entries[0] | found if entries else found
         if entry not in entries:
             entries.append(entry)
         if len(entries) > MOST_ENTRIES:

@@ -36,8 +36,8 @@ class ImageInput:
     """An input that takes uint8 NHWC pixels and computes `(pixels - mean) / std` on the device."""
 
     name: str = ""
-    mean: tuple[float, ...] = (0.0,)
-    std: tuple[float, ...] = (1.0,)
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
     bgr: bool = False
 
 

@@ -17,9 +17,9 @@ from edgekit.devices import Device
 from edgekit.errors import DeviceError, UsageError
 from edgekit.modelfile import Entry
 from edgekit.plan import Layer, Plan, Precision, Schedule
-from edgekit.reference.interpreter import contents
 from edgekit.tuning.candidates import Task, next_round
 from edgekit.tuning.layer_times import repeats_for, time_layer
+from edgekit.verification.analysis import arguments
 from edgekit.verification.stepping import Walk
 
 CONFIRMING_PAIRS = 15
@@ -93,12 +93,7 @@ class _Search:
         self._tried: set[tuple[str, Schedule]] = set()
         self._rejected = 0
         graph, session = incumbent.entry.graph, incumbent.session
-        given = checked_inputs(graph, inputs)
-        arguments = {state.current: contents(state.initial, {}) for state in graph.states}
-        arguments |= {
-            port.value: given[port.name].astype(port.value.dtype) for port in graph.inputs if port.name in given
-        }
-        self._exact = reference.run_nodes(graph.nodes, arguments)
+        self._exact = reference.run_nodes(graph.nodes, arguments(graph, checked_inputs(graph, inputs), {}))
         if problem := self._walk(incumbent).fault:
             raise DeviceError(f"the untuned model is already wrong here: {problem.explanation}. Run `edgekit verify`")
         self.tasks: dict[str, Task] = {}

@@ -1,7 +1,6 @@
 """The latency of a whole model."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
 
@@ -15,7 +14,6 @@ WARM_UP_RUNS = 2
 
 @dataclass(frozen=True)
 class Benchmark:
-    load_s: float
     first_s: float
     median_s: float
     """Of a whole prediction as the host sees it, with upload and read-back."""
@@ -45,11 +43,8 @@ def latency(predictor: Predictor, inputs: Inputs, runs: int) -> tuple[float, flo
     return _median_and_p90([_seconds(predictor, inputs) for _ in range(WARM_UP_RUNS + runs)][WARM_UP_RUNS:])
 
 
-def benchmark(load: Callable[[], Predictor], inputs: Inputs, runs: int) -> Benchmark:
-    """Loads the model and times it. The predictor stays open: it belongs to whoever gave `load`."""
-    began = time.perf_counter()
-    predictor = load()
-    load_s = time.perf_counter() - began
+def benchmark(predictor: Predictor, inputs: Inputs, runs: int) -> Benchmark:
+    """Of a predictor that has not run yet."""
     first_s = _seconds(predictor, inputs)
     loaded = predictor.loaded
     # In turns, so that a device that heats up slows both alike.
@@ -57,7 +52,6 @@ def benchmark(load: Callable[[], Predictor], inputs: Inputs, runs: int) -> Bench
     median_s, p90_s = _median_and_p90([whole for whole, _ in pairs])
     compute_s = min(median(compute for _, compute in pairs), median_s)
     return Benchmark(
-        load_s=load_s,
         first_s=first_s,
         median_s=median_s,
         p90_s=p90_s,

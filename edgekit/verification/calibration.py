@@ -15,7 +15,7 @@ import numpy as np
 from edgekit import compiler
 from edgekit.compiler.options import CompileOptions
 from edgekit.conversion import Model
-from edgekit.deployment.input_checks import Inputs
+from edgekit.deployment.input_checks import Inputs, route
 from edgekit.errors import UsageError
 from edgekit.ir import Array, Graph, Value
 from edgekit.ir import operators as op
@@ -23,7 +23,7 @@ from edgekit.ir.values import FLOAT16, FLOAT32
 from edgekit.reference import evaluate, run_nodes
 from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
-from edgekit.verification.generation import generate_inputs, route
+from edgekit.verification.generation import generate_inputs
 from edgekit.verification.rounding import HALF_LARGEST, HALF_SMALLEST, TINY
 from edgekit.verification.tolerance import HALF
 
@@ -78,18 +78,11 @@ def calibrate(model: Model, inputs: Iterable[Inputs] | None = None, seed: int = 
         entries.append(replace(entry, float_values=positions))
         for value in filter(reasons.__contains__, calibrator.halves):
             node = graph.producers.get(value) or graph.consumers[value][0]
-            kept.append(
-                Kept(
-                    entry.name,
-                    node.sources,
-                    f"{'weights' if value.data is not None else 'output'} {value}",
-                    reasons[value],
-                )
-            )
+            tensor = f"{'output' if value.data is None else 'weights'} {value}"
+            kept.append(Kept(entry.name, node.sources, tensor, reasons[value]))
         in_half = sum(value.size for value in calibrator.halves if value.data is None and value not in reasons)
         fractions.append(in_half / max(calibrator.activation_elements, 1))
-    calibrated = replace(model, contents=replace(model.contents, entries=tuple(entries)))
-    return Calibration(calibrated, tuple(kept), min(fractions), tuple(dict.fromkeys(warnings)))
+    return Calibration(model.with_entries(entries), tuple(kept), min(fractions), tuple(dict.fromkeys(warnings)))
 
 
 class Calibrator:

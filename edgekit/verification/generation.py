@@ -1,19 +1,16 @@
 """Inputs for a model when the user gives none, each suited to what the graph does with it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from edgekit.deployment import checked_inputs
-from edgekit.deployment.input_checks import Inputs, carried_names
-from edgekit.errors import InputError
+from edgekit.deployment.input_checks import carried_names
 from edgekit.ir import Array, Graph, Node, Port, Shape, Value
 from edgekit.ir import operators as op
 from edgekit.ir.operators.movement import Indexed
 from edgekit.ir.values import BOOL
-from edgekit.modelfile import Entry
 from edgekit.numerics.arguments import require
 from edgekit.verification.analysis import kind
 
@@ -57,22 +54,6 @@ def generate_inputs(graph: Graph, seed: int = 0) -> Iterator[dict[str, Array]]:
             name: np.asarray(_draw(need, port, index, random)).astype(port.dtype)
             for name, (port, need) in needs.items()
         }
-
-
-def route(entries: Sequence[Entry], inputs: Iterable[Inputs]) -> Iterator[tuple[Entry, Mapping[str, Array]]]:
-    """Each input set, checked, with the first entry that takes it."""
-    for given in inputs:
-        errors = []
-        for entry in entries:
-            try:
-                arrays = checked_inputs(entry.graph, given)
-            except InputError as error:
-                errors.append(error)
-            else:
-                yield entry, arrays
-                break
-        else:
-            raise errors[0]
 
 
 def _need(graph: Graph, port: Port) -> Need:

@@ -68,8 +68,7 @@ def _smallest(examination: Examination, result: Result) -> Failure:
     if reference.source and fault.kind in ("import", "pass"):
         if not reference.is_foreign and not any(vars(reference.source.conversion).values()):
             return whole
-        contents_of_entry = replace(reference.model.contents, entries=(reference.entry,))  # it has the options too
-        return replace(whole, model=replace(reference.model, contents=contents_of_entry))
+        return replace(whole, model=reference.model.with_entries([reference.entry]))  # it has the options too
     if fault.layer is None:
         return replace(whole, model=_with_plan(examination))
     plan, graph = walk.plan, walk.graph

@@ -13,7 +13,7 @@ from typing import Any
 from edgekit.compiler.options import check_options
 from edgekit.conversion import Model
 from edgekit.deployment import Predictor, deploy
-from edgekit.deployment.input_checks import Inputs
+from edgekit.deployment.input_checks import Inputs, route
 from edgekit.devices import Device, in_parallel, open_device
 from edgekit.errors import DeviceError, EdgekitError, InputError
 from edgekit.ir import Array
@@ -22,7 +22,7 @@ from edgekit.plan import Precision
 from edgekit.verification.calibration import Calibration, calibrate
 from edgekit.verification.examination import Examination
 from edgekit.verification.expectation import Case, Reference
-from edgekit.verification.generation import generate_inputs, route
+from edgekit.verification.generation import generate_inputs
 from edgekit.verification.report import Report, Result
 from edgekit.verification.repro import write_repro
 from edgekit.verification.tolerance import Plain
@@ -50,7 +50,6 @@ def verify(
     inputs: Iterable[Inputs] | None = None,
     precision: Precision = "fp32",
     target: str | None = None,
-    entry: str | None = None,
     layers: bool = False,
     rtol: float | None = None,
     atol: float | None = None,
@@ -59,7 +58,7 @@ def verify(
     repro: str | os.PathLike[str] | None = None,
     measure: Measure | None = None,
 ) -> Report:
-    """Checks every entry, or the one named, on each device. A device that fails does not stop the others.
+    """Checks every entry on each device. A device that fails does not stop the others.
 
     `inputs` is consumed one set at a time, each by the entry that it fits; for a model with state it is a sequence.
     `measure` is called with each predictor once it has been checked, and its findings join the result.
@@ -67,14 +66,8 @@ def verify(
     check_options(precision, target)
     given = {name: number for name, number in (("rtol", rtol), ("atol", atol)) if number is not None}
     plain = Plain(**given) if given else None
-    if entry:
-        model = replace(model, contents=replace(model.contents, entries=(model.entry(entry),)))
     calibrated: Calibration | None = None
-    if (
-        precision == "auto"
-        and not model.entry().plans
-        and (calibration is not None or model.entry().float_values is None)
-    ):
+    if calibration is not None or model.lacks_choice(precision):
         if calibration is None and inputs is not None:
             rest = iter(inputs)
             calibration = list(itertools.islice(rest, CALIBRATION_SETS))

@@ -75,7 +75,7 @@ def test_only_a_batch_defaults_to_one(dimensions, write):
     [
         ({"shapes": {"picture": (1, 1, 8, 8)}}, InputError, "no input 'picture'. Its inputs: image"),
         ({"shapes": {"": (1, 1, 9, 8)}}, InputError, "is batch x 1 x 8 x 8, not 1x1x9x8"),
-        ({"shapes": {"": (1, 8, 8, 1)}}, InputError, "that is NHWC, and the model takes NCHW"),
+        ({"shapes": {"": (1, 8, 8, 1)}}, InputError, "That is NHWC for NCHW"),
         ({"shapes": {"": (-1, 1, 8, 8)}}, UsageError, "must be whole numbers"),
         ({"shapes": {"": "1x1x8x8"}}, UsageError, "must be whole numbers"),
         ({"entry": "other"}, UsageError, "no entry 'other'. Its entries: main"),
@@ -83,7 +83,7 @@ def test_only_a_batch_defaults_to_one(dimensions, write):
         ({"state": {"logits": "image"}}, UsageError, "does not fit input 'image'"),
         ({"image_input": ImageInput(mean=(1, 2, 3))}, UsageError, "does not fit the 1 channel"),
         ({"image_input": ImageInput(std=(0,))}, UsageError, "must not be 0"),
-        ({"constants": {"image": 1e300}}, InputError, "float32, which cannot hold"),
+        ({"constants": {"image": 1e300}}, InputError, "1e+300, which float32 cannot hold"),
     ],
 )
 def test_option_that_does_not_fit_the_model_is_explained(options, error, message):
@@ -97,7 +97,7 @@ def test_state_has_its_open_batch_on_any_axis(write):
 
 
 def test_fraction_for_an_integer_constant_is_refused(accumulator):
-    with pytest.raises(InputError, match=r"int32, which cannot hold 2\.5"):
+    with pytest.raises(InputError, match=r"2\.5, which int32 cannot hold"):
         convert(accumulator, shapes={"x": (1, 2)}, constants={"gain": 2.5})
 
 
@@ -137,7 +137,7 @@ def test_image_input_takes_pixels_at_any_size(dimensions, axes, bgr, write):
     path = write(f"(float[{dimensions}] x) => (float[{dimensions}] y) {{ y = Neg(x) }}")
     source = open_source(path, image_input=ImageInput(mean=(120, 110, 100), std=(60,), bgr=bgr))
     pixels = {"x": RANDOM.integers(0, 256, (1, 3, 5, 3), np.uint8)}
-    entry = source.convert_for({"x": (1, 3, 5, 3)})
+    entry = source.convert(source.bind({"x": (1, 3, 5, 3)}))
     expected = ((120, 110, 100) - pixels["x"][..., [2, 1, 0] if bgr else [0, 1, 2]]).transpose(axes) / 60
     assert entry.graph.inputs[0].dtype == np.uint8
     for result in (reference.run(entry.graph, pixels), source.oracle(entry).run(pixels)):

@@ -21,7 +21,7 @@ def test_an_exported_file_compiles_nothing_where_no_cache_helps(model, tmp_path,
         assert [(bool(each.device_key), bool(each.binaries)) for each in entry.plans] == [(True, True), (False, False)]
     monkeypatch.setenv("EDGEKIT_CACHE", str(tmp_path / "empty"))
     monkeypatch.setattr(compiler, "compile_graph", None)
-    with deploy(tmp_path / "app.ekm", "native") as deployed:
+    with deploy(load(tmp_path / "app.ekm"), "native") as deployed:
         assert deployed.predict(np.ones((1, 16)))["y"].sum() == 32
         assert deployed.loaded.session.programs_compiled == 0
 

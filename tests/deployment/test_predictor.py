@@ -2,6 +2,7 @@ import gc
 import itertools
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from tests.deployment.networks import DOUBLE, RUNNING_SUM, parse, save
 
 @pytest.fixture
 def double(tmp_path):
-    return save(tmp_path, DOUBLE)
+    return open_source(save(tmp_path, DOUBLE))
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def ones(*shape):
 def test_the_example_agrees_with_onnx_runtime(device):
     sample = np.load(EXAMPLE / "samples/7.npy")
     (expected,) = onnxruntime.InferenceSession(EXAMPLE / "digits.onnx").run(None, {"image": sample})
-    with deploy("example", device) as deployed:
+    with deploy(convert("example"), device) as deployed:
         logits = deployed.predict({"image": sample})["logits"]
     assert logits.argmax() == 7
     np.testing.assert_allclose(logits, expected, atol=1e-4 * abs(expected).max())
@@ -52,7 +53,7 @@ def test_a_path_with_open_dimensions_keeps_a_plan_for_each_shape(double, local_d
 
 
 def test_entries_are_chosen_by_shape(double, local_device):
-    model = convert(double, shapes={"x": [(1, 8), (1, 16)]})
+    model = convert(double.path, shapes={"x": [(1, 8), (1, 16)]})
     with deploy(model, local_device) as deployed:
         assert [deployed.predict(ones(1, width))["y"].sum() for width in (16, 8)] == [32, 16]
         with pytest.raises(InputError, match="no entry for x=1x9"):
@@ -63,7 +64,7 @@ def test_entries_are_chosen_by_shape(double, local_device):
 
 def test_outputs_are_the_callers_own_in_the_sources_order_and_types(tmp_path, local_device):
     text = "net (double[2] x) => (double[2] b, double[2] a) { b = Identity(x) a = Identity(x) }"
-    with deploy(save(tmp_path, text), local_device) as deployed:
+    with deploy(open_source(save(tmp_path, text)), local_device) as deployed:
         first = deployed.predict([1, 2])
         first["b"][:] = 0
         deployed.predict([3, 4])
@@ -75,7 +76,7 @@ def test_an_output_whose_size_depends_on_the_data_is_trimmed(tmp_path, local_dev
         most = Constant<value_ints=[3]>() overlap = Constant<value_floats=[0.5]>()
         kept = NonMaxSuppression(boxes, scores, most, overlap) }"""
     boxes = [[[0, 0, 1, 1], [0, 0, 1, 1], [5, 5, 6, 6]]]
-    with deploy(save(tmp_path, text), local_device) as deployed:
+    with deploy(open_source(save(tmp_path, text)), local_device) as deployed:
         kept = deployed.predict({"boxes": boxes, "scores": [[[0.5, 0.9, 0.1]]]})["kept"]
     assert kept.tolist() == [[0, 0, 1], [0, 0, 2]]
 
@@ -119,21 +120,24 @@ def test_threads_that_share_a_predictor_get_their_own_results(double):
         assert list(results) == list(range(0, 200, 2))
 
 
-def test_auto_precision_calibrates_each_new_entry(double, local_device):
+def test_each_new_entry_is_prepared_once(double, local_device):
     seen = []
-    with deploy(
-        double, local_device, precision="auto", calibrate=lambda *asked: seen.append(asked) or frozenset()
-    ) as p:
-        assert [p.predict(ones(1, 8))["y"].sum() for _ in range(2)] == [16, 16]
-    assert [(entry.graph.inputs[0].value.shape, inputs.shape) for entry, _, inputs in seen] == [((1, 8), (1, 8))]
+
+    def prepare(entry, inputs):
+        seen.append((entry.graph.inputs[0].value.shape, inputs.shape))
+        return replace(entry, float_values=frozenset())
+
+    with deploy(double, local_device, precision="auto", prepare=prepare) as deployed:
+        assert [deployed.predict(ones(1, 8))["y"].sum() for _ in range(2)] == [16, 16]
+    assert seen == [((1, 8), (1, 8))]
     with pytest.raises(UsageError, match="calibration"):
-        deploy("example", local_device, precision="auto")
+        deploy(convert("example"), local_device, precision="auto")
 
 
 @pytest.mark.parametrize("option", [{"precision": "int4"}, {"target": "gameboy"}])
 def test_an_unknown_option_lists_the_choices(option):
     with pytest.raises(UsageError, match="Choose from"):
-        deploy("example", "local", **option)
+        deploy(convert("example"), "local", **option)
 
 
 def test_loading_predicting_and_closing_leave_no_process_or_descriptor(double):
@@ -141,7 +145,7 @@ def test_loading_predicting_and_closing_leave_no_process_or_descriptor(double):
         gc.collect()
         return psutil.Process().num_fds(), psutil.Process().children()
 
-    model = convert(double, shapes={"x": (1, 8)})
+    model = convert(double.path, shapes={"x": (1, 8)})
     before = held()
     for _ in range(3):
         with deploy(model, "native") as deployed:
@@ -164,7 +168,7 @@ def test_hostile_names_stay_text(phone, tmp_path):
     graph.output[0].name = node.output[0] = name + "\n#error"
     (tmp_path / name).parent.mkdir()
     onnx.save(model, tmp_path / name, format="protobuf")
-    with deploy(tmp_path / name, phone.name) as deployed:
+    with deploy(open_source(tmp_path / name), phone.name) as deployed:
         assert deployed.predict({name: ones(1, 8)})[name + "\n#error"].sum() == 16
         adbd = psutil.Process(deployed.loaded.session.runner.process_id).ppid()
     assert not Path(f"/proc/{adbd}/root/x").exists() and not phone.files("x")

@@ -14,10 +14,13 @@ NCHW = PIXELS.transpose(2, 0, 1)[None]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(image, shape, dtype="float32", shapes=(), mean=None, std=None, bgr=False, imagenet=False, **saving):
+    def read(
+        image, shape, dtype="float32", shapes=(), mean=(), std=(), bgr=False, imagenet=False, fit="stretch", **saving
+    ):
         image.save(tmp_path / "picture.png", **saving)
         slot = Slot(DeclaredInput("x", np.dtype(dtype), shape), shapes)
-        array, _ = read_picture(tmp_path / "picture.png", slot, Preprocessing.from_options(mean, std, bgr, imagenet))
+        asked = Preprocessing(mean, std, bgr, fit)
+        array, _ = read_picture(tmp_path / "picture.png", slot, asked.with_imagenet() if imagenet else asked)
         assert array.dtype == dtype
         return array
 
@@ -51,6 +54,13 @@ def test_a_grey_picture_in_any_mode_gives_the_same_pixels(read, mode):
     image = Image.fromarray(grey * np.uint16(257)) if mode == "I;16" else Image.fromarray(grey).convert(mode)
     np.testing.assert_array_equal(read(image, (6, 8, 3), "uint8"), np.dstack([grey] * 3))
     np.testing.assert_array_equal(read(image, (1, 6, 8), "uint8")[0], grey)
+
+
+def test_a_picture_of_other_proportions_can_be_cropped_or_padded(read):
+    np.testing.assert_array_equal(read(PICTURE, (6, 6, 3), "uint8", fit="crop"), PIXELS[:, 1:7])
+    np.testing.assert_array_equal(
+        read(PICTURE, (8, 8, 3), "uint8", fit="pad"), np.pad(PIXELS, [(1, 1), (0, 0), (0, 0)])
+    )
 
 
 def test_what_is_transparent_is_white(read):

@@ -17,7 +17,7 @@ def predictor():
 
 
 def test_a_benchmark_splits_the_latency_into_compute_and_transfer(predictor):
-    result = benchmark(lambda: predictor, INPUTS, runs=3)
+    result = benchmark(predictor, INPUTS, runs=3)
     assert 0 < result.compute_s <= result.median_s <= result.p90_s
     assert result.compute_s + result.transfer_s == pytest.approx(result.median_s)
     assert result.dispatches == len(predictor.loaded.plan.dispatches)

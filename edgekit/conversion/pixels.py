@@ -1,34 +1,44 @@
-"""Changes to what an imported graph takes: carried state, and images as raw pixels."""
+"""Normalisation of pictures, and making a graph take raw pixels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgekit.conversion.shapes import describe_shape, input_name
 from edgekit.errors import UsageError
 from edgekit.frontends.request import DeclaredInput
-from edgekit.ir import Array, Builder, Graph, State, Value
+from edgekit.ir import Array, Builder, Graph
 from edgekit.modelfile.contents import ImageInput
+
+Numbers = tuple[float, ...]
 
 CHANNEL_COUNTS = (1, 3, 4)
 NHWC_TO_NCHW = (0, 3, 1, 2)
 
 
-def carry_state(graph: Graph, state: Mapping[str, str]) -> Graph:
-    """Feeds each named output into its input on the next prediction. The first prediction sees zeros."""
-    inputs, outputs = ({port.name: port for port in ports} for ports in (graph.inputs, graph.outputs))
-    states = []
-    for output, target in state.items():
-        if output not in outputs:
-            raise UsageError(f"--state: the model has no output '{output}'. Its outputs: {', '.join(outputs)}")
-        current, following = inputs[input_name(target, inputs)].value, outputs[output].value
-        if (current.dtype, current.shape) != (following.dtype, following.shape) or outputs[output].trim:
-            raise UsageError(f"--state: output '{output}' ({following}) does not fit input '{target}' ({current})")
-        states.append(State(current, following, Value.constant(np.zeros(current.shape, current.dtype))))
-    if len({each.current for each in states}) < len(states):
-        raise UsageError("--state: two outputs go to one input")
-    return replace(graph, states=(*graph.states, *states))
+def on_pixel_scale(mean: ArrayLike, std: ArrayLike) -> tuple[Numbers, Numbers]:
+    """What a user's `mean` and `std` mean for pixels of 0 to 255. An empty one was not given.
+
+    Fractions alone, as in 0.5 or 0.485,0.456,0.406, are on the scale of 0 to 1: no one means them otherwise.
+    """
+    means, deviations = (tuple(map(float, np.ravel(each))) for each in (mean, std))
+    if not means and not deviations:
+        return (0.0,), (255.0,)
+    means, deviations = means or (0.0,), deviations or (1.0,)
+    numbers = (*means, *deviations)
+    if not np.isfinite(numbers).all() or 0 in deviations:
+        raise UsageError("--mean and --std must be finite, and --std must not be 0")
+    if max(map(abs, numbers)) <= 1 and any(number % 1 for number in numbers):
+        means, deviations = (tuple(round(255 * number, 9) for number in each) for each in (means, deviations))
+    return means, deviations
+
+
+def describe_normalization(mean: Numbers, std: Numbers) -> str:
+    means, deviations = (", ".join(f"{number:g}" for number in each) for each in (mean, std))
+    means, deviations = (f"[{each}]" if "," in each else each for each in (means, deviations))
+    return f"(pixel - {means}) / {deviations}" if any(mean) else f"pixel / {deviations}"
 
 
 def bind_image(inputs: Sequence[DeclaredInput], image: ImageInput) -> ImageInput:
@@ -37,10 +47,7 @@ def bind_image(inputs: Sequence[DeclaredInput], image: ImageInput) -> ImageInput
     if not images or (image.name and image.name not in images):
         described = ", ".join(f"'{each.name}' ({each.dtype}, {describe_shape(each)})" for each in inputs)
         raise UsageError(f"--image-input needs a float input with four axes. The model takes {described}")
-    mean, std = (tuple(map(float, np.ravel(each))) for each in (image.mean, image.std))
-    if not np.isfinite([*mean, *std]).all() or 0 in std:
-        raise UsageError("--mean and --std must be finite, and --std must not be 0")
-    return ImageInput(input_name(image.name, images), mean, std, image.bgr)
+    return replace(image, name=input_name(image.name, images))
 
 
 def image_axes(declared: DeclaredInput) -> tuple[int, ...]:

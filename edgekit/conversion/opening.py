@@ -1,0 +1,104 @@
+"""From a path to a converted model, in two steps, between which a caller can learn its shapes from inputs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from edgekit import modelfile
+from edgekit.conversion.model import Model
+from edgekit.conversion.pixels import on_pixel_scale
+from edgekit.conversion.shapes import Shapes, input_name, split_entries
+from edgekit.conversion.source import Options, Source, open_source, resolve_path
+from edgekit.errors import InputError, ModelError, UsageError
+from edgekit.frontends import formats
+from edgekit.ir import Shape
+from edgekit.ir.values import format_shape
+from edgekit.modelfile.contents import Conversion, Entry, ModelFile
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Reads an `.ekm` file."""
+    file = resolve_path(path)
+    if (format := formats.recognize(file)) != "ekm":
+        raise ModelError(f"{file} is not an .ekm file but a {format} model. Use edgekit.convert for it")
+    return Model(modelfile.read(file))
+
+
+def convert(
+    path: str | os.PathLike[str], *, shapes: Shapes | None = None, entry: str | None = None, **options: Unpack[Options]
+) -> Model:
+    return at_shapes(open_model(path, entry, **options), shapes, entry)
+
+
+def open_model(path: str | os.PathLike[str], entry: str | None = None, **options: Unpack[Options]) -> Source | Model:
+    """The model in an `.ekm` file, or the source that any other file is.
+
+    `entry` picks a TFLite signature: without it a source has all, or the default one when another option is given.
+    """
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if image := options.get("image_input"):
+        mean, std = on_pixel_scale(image.mean, image.std)
+        options["image_input"] = replace(image, mean=mean, std=std)
+    file = resolve_path(path)
+    if formats.recognize(file) != "ekm":
+        return open_source(file, entry, **options)
+    contents = modelfile.read(file)
+    _check_stored_options(file, contents.conversion, options)
+    return Model(contents)
+
+
+def at_shapes(opened: Source | Model, shapes: Shapes | None = None, entry: str | None = None) -> Model:
+    """Converts a source, with an entry for each set of shapes. Of a converted model it picks the entries."""
+    wanted = split_entries(shapes or {})
+    if isinstance(opened, Model):
+        held = [opened.entry(entry)] if entry else opened.contents.entries
+        return opened.with_entries([_entry_with_shapes(held, each) for each in wanted] if shapes else held)
+    if shapes:
+        entries = _named_by_shape([opened.convert(each) for each in wanted])
+    else:
+        entries = [opened.convert({}, signature.name) for signature in opened.signatures]
+    model = Model(ModelFile(tuple(entries), opened.hash, conversion=opened.conversion), opened)
+    return model.with_entries([model.entry(entry)]) if entry and entry != entries[0].signature else model
+
+
+def _named_by_shape(entries: Sequence[Entry]) -> list[Entry]:
+    """Several entries are named after the shapes that tell them apart."""
+    shapes = [[port.value.shape for port in entry.graph.inputs] for entry in entries]
+    varying = dict.fromkeys(column for column in zip(*shapes, strict=True) if len(set(column)) > 1)
+    names = ["_".join(format_shape(column[index]) for column in varying) for index in range(len(entries))]
+    return [replace(entry, name=name or entry.name) for entry, name in zip(entries, names, strict=True)]
+
+
+def _entry_with_shapes(entries: Sequence[Entry], wanted: Mapping[str, Shape]) -> Entry:
+    held = [{port.name: port.value.shape for port in entry.graph.inputs} for entry in entries]
+    wanted = {name or input_name(name, held[0]): shape for name, shape in wanted.items()}
+    for entry, shapes in zip(entries, held, strict=True):
+        if wanted.items() <= shapes.items():
+            return entry
+    asked, *offered = (
+        " ".join(f"{name}={format_shape(shape)}" for name, shape in each.items()) for each in (wanted, *held)
+    )
+    raise InputError(f"the file has no entry for {asked}, only for {'; '.join(offered)}. Convert its source again")
+
+
+def _check_stored_options(file: Path, stored: Conversion, options: Options) -> None:
+    """Repeating what a file was converted with is harmless. Anything else needs the source."""
+    frozen, stored_image = stored.constants, stored.image_input
+    outputs, state, image = options.get("outputs"), options.get("state"), options.get("image_input")
+    same = {
+        "--constant": all(
+            name in frozen and np.array_equal(np.ravel(value), frozen[name].ravel())
+            for name, value in (options.get("constants") or {}).items()
+        ),
+        "--output-tensor": not outputs or tuple(outputs) == stored.outputs,
+        "--state": not state or dict(state) == dict(stored.state),
+        "--image-input": not image
+        or (stored_image is not None and replace(image, name=stored_image.name) == stored_image),
+    }
+    if changed := [flag for flag, kept in same.items() if not kept]:
+        raise UsageError(f"{file} is already converted. Give {' and '.join(changed)} when converting its source model")
