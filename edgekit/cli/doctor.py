@@ -19,7 +19,7 @@ from edgekit.files import PACKAGE, cache_folder
 
 PACKAGES = ("numpy", "onnx", "onnxruntime", "pyopencl", "pocl-binary-distribution", "adbutils")
 EXTRAS = {"tflite": "ai-edge-litert", "paddle": "paddlepaddle"}
-SETTINGS = ("EDGEKIT_", "ANDROID_SERIAL", "ANDROID_ADB_SERVER_", "OCL_ICD_", "POCL_")
+SETTINGS = ("EDGEKIT_", "ANDROID_SERIAL", "ADB_SERVER_SOCKET", "ANDROID_ADB_SERVER_", "OCL_ICD_", "POCL_")
 
 
 def run(devices: Sequence[str]) -> Outcome:
