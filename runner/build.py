@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import tomllib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -53,7 +52,7 @@ def source_flags(scratch: Path) -> list[str]:
     """What any compiler needs for these sources. Writes the generated header into `scratch`."""
     schema = (ROOT / "edgekit" / "modelfile" / "model.fbs").read_text(encoding="utf-8")
     (scratch / "schema.h").write_text(schema_header(schema), encoding="utf-8")
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
+    (version,) = re.findall(r'__version__ = "(.*)"', (ROOT / "edgekit" / "__init__.py").read_text(encoding="utf-8"))
     folders = [scratch, RUNNER / "include", RUNNER / "library"]
     return ["-std=c11", *WARNINGS, f'-DEDGEKIT_VERSION="{version}"', *(f"-I{folder}" for folder in folders)]
 

@@ -5,6 +5,7 @@ A command follows `$ `, and must exit with 0 unless its line ends in `# exits wi
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,31 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
             status = re.search(r"# exits with (\d+)$", command)
             done = subprocess.run(["bash", "-o", "pipefail", "-c", command], capture_output=True, text=True)
             assert done.returncode == (int(status[1]) if status else 0), f"$ {command}\n{done.stdout}{done.stderr}"
+
+
+USES_EXPM1 = """
+import edgekit, onnx
+from edgekit.frontends.onnx.table import converts
+
+converts("org.example.Expm1")(lambda graph, x: graph.unary("expm1", x))
+header = '<ir_version: 10, opset_import: ["" : 20, "org.example" : 1]>'
+onnx.save(onnx.parser.parse_model(header + "g (float[1] x) => (float[1] y) { y = org.example.Expm1(x) }"), "m.onnx")
+model = edgekit.convert("m.onnx")
+model.save("m.ekm")
+assert edgekit.verify("m.ekm", "local").passed
+with edgekit.deploy(model, "local") as predictor:
+    print(predictor.predict([1e-9])["y"][0])
+"""
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git, to apply a patch")
+def test_the_patch_that_adds_a_function_works(tmp_path):
+    for folder in ("edgekit", "cl_kernels"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    (patch,) = re.findall(r"```diff\n(.*?)```", (ROOT / "docs/extending.md").read_text(encoding="utf-8"), re.DOTALL)
+    subprocess.run(["git", "apply", "--unidiff-zero"], input=patch, text=True, cwd=tmp_path, check=True)
+    printed = subprocess.check_output([sys.executable, "-c", USES_EXPM1], cwd=tmp_path)
+    assert float(printed) == pytest.approx(1e-9, rel=1e-6)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -53,6 +53,7 @@ def test_slices_mean_what_they_do_in_python(part):
         ),
         (lambda g, x: g.broadcast(x, (limits.MAX_TENSOR_ELEMENTS, 2, 4)), UnsupportedModelError, "limit"),
         (lambda g, x: g.reshape(x, (1,) * 8 + (8,)), UnsupportedModelError, "9 axes"),
+        (lambda g, x: op.Recurrent("rnn", ("nonsense",)).infer([x] * 4), ModelError, "cannot have the activations"),
     ],
 )
 def test_what_does_not_fit_is_refused(build, error, words):

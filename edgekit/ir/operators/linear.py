@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edgekit.ir.operators.base import Operator, broadcast_shapes, common_dtype, require, require_float
+from edgekit.ir.operators.elementwise import FLOAT_FUNCTIONS
 from edgekit.ir.values import INT32, Shape, TensorType, Value
 
 
@@ -68,6 +69,9 @@ class Recurrent(Operator):
     def infer(self, inputs: Sequence[Value]) -> list[TensorType]:
         projected, weights, hidden, lengths, *rest = inputs
         require_float(projected)
+        known = FLOAT_FUNCTIONS.union({"relu", "identity"}).issuperset(self.activations)
+        count = {"rnn": 1, "gru": 2, "lstm": 3}[self.cell]
+        require(known and len(self.activations) == count, f"{self.cell} cannot have the activations {self.activations}")
         require(projected.rank == 3 and hidden.rank == 2, "its input or its state has the wrong rank")
         (steps, batch, _), width = projected.shape, hidden.shape[1]
         gated = GATES[self.cell] * width
