@@ -3,14 +3,14 @@
 import shlex
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from edgekit.errors import ModelError, UnsupportedModelError
 
 Tensor = TypeVar("Tensor", bound=Hashable)
 MOST_LINES = 30
-MOST_CUTS = 8
+MOST_CUTS = 16
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,14 @@ class Refusal:
     operator: str
     node: str
     error: ModelError
+
+
+class BodyError(ModelError):
+    """Nodes inside a branch, loop or function were refused. Each gets a line under the name of the node around it."""
+
+    def __init__(self, inner: Sequence[Refusal]) -> None:
+        super().__init__(*(each.error for each in inner))
+        self.inner = inner
 
 
 class Refusals(Generic[Tensor]):
@@ -29,7 +37,7 @@ class Refusals(Generic[Tensor]):
             ...
     """
 
-    def __init__(self, model_name: str, node_count: int) -> None:
+    def __init__(self, model_name: str = "", node_count: int = 0) -> None:
         self._model_name = model_name
         self._node_count = node_count
         self._refused: list[Refusal] = []
@@ -52,23 +60,45 @@ class Refusals(Generic[Tensor]):
         if not ready:
             self._lost.update(outputs)
 
+    def raise_for_body(self) -> None:
+        if self._refused:
+            raise BodyError(self._refused)
+
     def raise_if_any(self, cut_name: Callable[[Tensor], str | None]) -> None:
         """`cut_name` gives a tensor's name for --output-tensor, or None for a constant or an input of the model."""
         if not self._refused:
             return
-        shown = self._refused[:MOST_LINES]
-        operator_width = max(len(each.operator) for each in shown)
-        node_width = max(len(repr(each.node)) for each in shown)
+        causes = [cause for each in self._refused for cause in _causes(each)]
         lines = [f"cannot convert {len(self._refused)} of {self._node_count} nodes in {self._model_name}"]
-        lines += [f"  {each.operator:{operator_width}}  {each.node!r:{node_width}}  {each.error}" for each in shown]
-        if rest := self._refused[MOST_LINES:]:
-            lines.append(f"  and {len(rest)} more: {', '.join(sorted({each.operator for each in rest}))}")
-        # The whole frontier keeps all that was computed; when it is wide, the refused nodes' own inputs say enough.
-        for tensors in (self._before_refused + self._before_skipped, self._before_refused):
-            cuts = [name for name in map(cut_name, dict.fromkeys(tensors)) if name]
-            if 0 < len(cuts) <= MOST_CUTS:
-                flags = " ".join(f"--output-tensor {shlex.quote(name)}" for name in cuts)
-                lines.append(f"Cut the graph before {'them' if len(shown) > 1 else 'it'} with {flags}.")
-                break
-        unsupported = any(isinstance(each.error, UnsupportedModelError) for each in self._refused)
+        lines += _table(causes)
+        frontier = dict.fromkeys(self._before_refused + self._before_skipped)
+        cuts = [name for name in map(cut_name, frontier) if name]
+        if len(cuts) > MOST_CUTS:
+            lines.append(f"The rest of the model reads {len(cuts)} tensors from before here. These are the first.")
+        if cuts:
+            flags = " ".join(f"--output-tensor {shlex.quote(name)}" for name in cuts[:MOST_CUTS])
+            lines.append(f"Cut the graph before {'them' if len(self._refused) > 1 else 'it'} with {flags}.")
+        unsupported = any(isinstance(each.error, UnsupportedModelError) for each in causes)
         raise (UnsupportedModelError if unsupported else ModelError)("\n".join(lines))
+
+
+def _causes(refusal: Refusal, outermost: Refusal | None = None) -> Iterator[Refusal]:
+    """Of nested bodies only the outermost node is named, where the cut goes, and the innermost, where the cause is."""
+    error = refusal.error
+    if isinstance(error, BodyError):
+        for inner in error.inner:
+            yield from _causes(inner, outermost or refusal)
+    elif outermost:
+        yield replace(outermost, error=type(error)(f"inside it, {refusal.operator} {refusal.node!r}: {error}"))
+    else:
+        yield refusal
+
+
+def _table(refusals: Sequence[Refusal]) -> list[str]:
+    shown, rest = refusals[:MOST_LINES], refusals[MOST_LINES:]
+    operator_width = max(len(each.operator) for each in shown)
+    node_width = max(len(repr(each.node)) for each in shown)
+    lines = [f"  {each.operator:{operator_width}}  {each.node!r:{node_width}}  {each.error}" for each in shown]
+    if rest:
+        lines.append(f"  and {len(rest)} more: {', '.join(sorted({each.operator for each in rest}))}")
+    return lines

@@ -87,6 +87,8 @@ class OnnxOracle:
         # Its fusions are further code that can be wrong, and its 8-bit ones saturate on processors without VNNI.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if any(node.op_type == "DynamicQuantizeLSTM" for node in model.graph.node):
+            options.intra_op_num_threads = 1  # each thread would quantise its share of the batch by itself
         folder = _follow_links(model.graph, self._path)
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder))
         try:

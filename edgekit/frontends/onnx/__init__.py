@@ -9,9 +9,9 @@ import onnx
 from edgekit.errors import ModelError, UnsupportedModelError, UsageError
 from edgekit.frontends.onnx import operators  # noqa: F401 (fills the table of converters)
 from edgekit.frontends.onnx.builder import Item, OnnxBuilder
-from edgekit.frontends.onnx.functions import operator_name, opsets_of
+from edgekit.frontends.onnx.functions import opsets_of
 from edgekit.frontends.onnx.importer import Importer, Scope
-from edgekit.frontends.onnx.ordering import node_name, order_steps
+from edgekit.frontends.onnx.ordering import order_steps
 from edgekit.frontends.onnx.reader import declared_inputs, declared_shape, element_type, read_model
 from edgekit.frontends.onnx.table import NEWEST_OPSET
 from edgekit.frontends.refusals import Refusals
@@ -47,12 +47,7 @@ def import_model(model: onnx.ModelProto, path: Path, request: ImportRequest) -> 
     outputs = request.outputs or tuple(declared)
 
     refusals = Refusals[str](path.name, len(model.graph.node))
-    for node, reads in order_steps(model.graph.node, given, outputs):
-        with refusals.node(operator_name(node), node_name(node), reads, node.output) as ready:
-            if ready:
-                importer.convert(node, scope)
-            else:
-                importer.definition(node, scope)
+    importer.convert_all(order_steps(model.graph.node, given, outputs), scope, refusals)
     computed = {
         name: item
         for name, item in scope.items.maps[0].items()

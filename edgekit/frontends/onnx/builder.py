@@ -1,8 +1,7 @@
 """The graph builder that ONNX's converters get."""
 
 import shlex
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import wraps
 from typing import Any, cast
 
@@ -12,7 +11,7 @@ from numpy.typing import DTypeLike
 from edgekit import reference
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends.registry import Function
-from edgekit.ir import Array, Builder, Trim, Value, limits
+from edgekit.ir import Array, Builder, Port, Trim, Value, limits
 from edgekit.ir.values import DTYPES, FLOAT16, FLOAT32, INT64
 
 Item = Value | tuple[Value, ...] | None
@@ -22,24 +21,13 @@ LARGEST_SETTING = 64
 """An input with more elements is taken for data, and no message suggests freezing it."""
 
 
-@dataclass(frozen=True)
-class Body:
-    """A subgraph. Each run adds its nodes again."""
-
-    run: Callable[..., list[Item]]
-    node_count: int
-
-
-def check_node_count(count: int) -> None:
-    if count > limits.MAX_NODES:
-        raise UnsupportedModelError(f"the graph passes the limit of {limits.MAX_NODES} nodes")
-
-
 class OnnxBuilder(Builder):
     def __init__(self) -> None:
         super().__init__(reference.evaluate)
         self.trims: dict[Value, Trim] = {}
         """The values of which only the first rows mean anything."""
+        self.visited_nodes = 0
+        """The model's nodes so far, each as often as it was inlined or unrolled."""
         self._unrolled_steps = 0
         self._origins: dict[Value, frozenset[Value]] = {}
         self._traced_nodes = 0
@@ -56,22 +44,41 @@ class OnnxBuilder(Builder):
 
     def known(self, value: Value, role: str) -> Array:
         """The contents of a value that must be constant."""
-        if value.data is not None:
-            return value.data
-        origins = self._inputs_behind(value)
-        ports = [port for port in self.inputs if port.value in origins]
+        if value.data is None:
+            raise UnsupportedModelError(self.dependence(value, role))
+        return value.data
+
+    def dependence(self, value: Value, role: str) -> str:
+        """Says that a value is not constant, and which flags would make it so."""
+        ports = self.inputs_behind(value)
         if ports and all(port.value.size <= LARGEST_SETTING for port in ports):
             flags = " ".join(f"--constant {shlex.quote(port.name)}=VALUE" for port in ports)
-            raise UnsupportedModelError(f"its {role} depends on the data, unless you give {flags}")
-        raise UnsupportedModelError(f"its {role} depends on the data")
+            return f"its {role} depends on the data, unless you give {flags}"
+        return f"its {role} depends on the data"
 
-    def _inputs_behind(self, value: Value) -> frozenset[Value]:
+    def inputs_behind(self, value: Value) -> list[Port]:
         self._origins.update((port.value, frozenset([port.value])) for port in self.inputs)
         for node in self.nodes[self._traced_nodes :]:
             origins = frozenset[Value]().union(*(self._origins.get(each, ()) for each in node.inputs))
             self._origins.update(dict.fromkeys(node.outputs, origins))
         self._traced_nodes = len(self.nodes)
-        return self._origins.get(value, frozenset())
+        return [port for port in self.inputs if port.value in self._origins.get(value, ())]
+
+    @property
+    def _node_count(self) -> int:
+        return max(self.visited_nodes, len(self.nodes))
+
+    def expect_nodes(self, count: int) -> None:
+        if self._node_count + count > limits.MAX_NODES:
+            raise UnsupportedModelError(f"the graph passes the limit of {limits.MAX_NODES} nodes")
+
+    def steps(self, count: int) -> Iterator[int]:
+        """range(count), for a loop that is refused as soon as its steps show that it will give too many nodes."""
+        for step in range(count):
+            before = self._node_count
+            yield step
+            if step:  # the first step may do more than the others
+                self.expect_nodes((count - 1 - step) * (self._node_count - before))
 
     def unroll(self, steps: int) -> None:
         """Counts steps of a loop against the limit, which is for all of a model's loops together."""

@@ -7,6 +7,7 @@ treats each row by itself passes the Trim on. Any other would mix the padding ro
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from edgekit.errors import UnsupportedModelError
 from edgekit.frontends.onnx.builder import Item, OnnxBuilder
 from edgekit.ir import Array, Node, Trim, Value, limits
 from edgekit.ir import operators as op
-from edgekit.ir.values import INT64
+from edgekit.ir.values import INT32, INT64
 
 MIXES_ROWS = "it works across the rows of a NonMaxSuppression, whose number depends on the data"
 TAKE_SHAPES = ("Reshape", "Expand", "ConstantOfShape")
@@ -32,6 +33,9 @@ class Counts:
         self._sketches: dict[Value, Array] = {}
         self._marks: dict[int, tuple[Value, int]] = {}
         """The count and the capacity that each mark stands for."""
+        # Counts are compared by identity, so the same arithmetic on them must give the same value.
+        self._number = cache(partial(graph.constant, dtype=INT32))
+        self._combined = cache(graph.binary)
 
     def at_capacity(self, operator: str, shape: Value) -> Value:
         """A constant for a shape that holds a count, where the operator can pass the count on."""
@@ -54,6 +58,9 @@ class Counts:
         if operator in TAKE_SHAPES and tensors[-1] in self._sketches:
             return [self._shaped(operator, tensors, outputs[0])]
 
+        if operator == "Concat" and counted and (joined := self._joined_rows(self._graph.nodes[first_node:])):
+            return [joined]
+
         # A negative end counts from the last row that means anything, not from the capacity.
         shortens = operator == "Slice" and len(tensors) > 2 and np.all(self._graph.known(tensors[2], "ends") >= 0)
         for node in self._graph.nodes[first_node:]:
@@ -74,8 +81,27 @@ class Counts:
         if isinstance(node.operator, op.Slice) and rows < node.inputs[0].shape[axis]:
             if not shortens:
                 raise UnsupportedModelError(MIXES_ROWS)
-            count = self._graph.minimum(count, rows)
+            count = self._combined("minimum", count, self._number(rows))
         return Trim(axis, count)
+
+    def _joined_rows(self, nodes: Sequence[Node]) -> Value | None:
+        """A Concat along the counted axis, with the gaps between its parts closed. None for any other."""
+        graph = self._graph
+        if not nodes or not isinstance(concat := nodes[0].operator, op.Concat):
+            return None
+        parts, axis = nodes[0].inputs, concat.axis
+        if {graph.trims[part].axis for part in parts if part in graph.trims} != {axis}:
+            return None
+        sources = places = graph.positions(nodes[0].output.shape[axis], INT32)
+        total = self._number(0)
+        for part in parts:
+            count = graph.trims[part].count if part in graph.trims else self._number(part.shape[axis])
+            total = self._combined("add", total, count)
+            gap = graph.select(graph.less(places, total), 0, graph.subtract(part.shape[axis], count))
+            sources = graph.add(sources, gap)
+        joined = graph.gather(nodes[0].output, sources, axis)
+        graph.trims[joined] = Trim(axis, total)
+        return joined
 
     def _shape(self, x: Value, sizes: Item) -> Value:
         graph, trim = self._graph, self._graph.trims[x]

@@ -14,7 +14,8 @@ import numpy as np
 import onnx
 
 from edgekit.errors import ModelError, UnsupportedModelError
-from edgekit.frontends.onnx.builder import Body, Item, OnnxBuilder, check_node_count
+from edgekit.frontends.onnx.body import Body
+from edgekit.frontends.onnx.builder import Item, OnnxBuilder
 from edgekit.frontends.onnx.counts import Counts
 from edgekit.frontends.onnx.functions import (
     LocalFunctions,
@@ -28,10 +29,12 @@ from edgekit.frontends.onnx.functions import (
 from edgekit.frontends.onnx.ordering import Step, node_name, order_steps
 from edgekit.frontends.onnx.reader import TensorReader
 from edgekit.frontends.onnx.table import CONSTANT_INPUTS, CONVERTERS, IGNORED_ATTRIBUTES
+from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.registry import Converter
 from edgekit.ir import Array, Value, limits
 from edgekit.ir.operators.base import require
 
+Definition = Converter | onnx.FunctionProto | onnx.defs.OpSchema
 NUMBERS = (bool, int, float, int | None, float | None)
 
 
@@ -69,25 +72,30 @@ class Importer:
         self._tensors = TensorReader(path, self.graph.reserve)
         self._functions = LocalFunctions(model.functions)
         self._counts = Counts(self.graph)
-        self._visited_nodes = 0
 
     def weights(self, graph: onnx.GraphProto) -> dict[str, Item]:
         arrays = {each.name: self._tensors.dense(each) for each in graph.initializer}
         arrays |= {each.values.name: self._tensors.sparse(each) for each in graph.sparse_initializer}
         return {name: self.graph.stored(array) for name, array in arrays.items()}
 
-    def definition(self, node: onnx.NodeProto, scope: Scope) -> Converter | onnx.FunctionProto | onnx.defs.OpSchema:
+    def convert_all(self, steps: Sequence[Step], scope: Scope, refusals: Refusals[str]) -> None:
+        for node, reads in steps:
+            with refusals.node(operator_name(node), node_name(node), reads, node.output) as ready:
+                definition = self._definition(node, scope)
+                if ready:
+                    self._convert(node, definition, scope)
+
+    def _definition(self, node: onnx.NodeProto, scope: Scope) -> Definition:
         operator, domain = operator_name(node), domain_of(node.domain)
         if operator in CONVERTERS:
             return CONVERTERS[operator]
         function = self._functions.called_by(node)
         return function or schema_with_body(node.op_type, scope.opsets.get(domain, 1), domain) or CONVERTERS[operator]
 
-    def convert(self, node: onnx.NodeProto, scope: Scope) -> None:
+    def _convert(self, node: onnx.NodeProto, definition: Definition, scope: Scope) -> None:
         """Adds the node to the graph and its outputs to the scope."""
-        self._visited_nodes += 1
-        check_node_count(self._visited_nodes + self._functions.node_count(node) - 1)
-        definition = self.definition(node, scope)
+        self.graph.expect_nodes(self._functions.node_count(node))
+        self.graph.visited_nodes += 1
         name = scope.prefix if scope.in_schema else scope.prefix + node_name(node)
         inputs = [scope.items[each] if each else None for each in node.input]
         attributes = {each.name: each for each in node.attribute if not each.ref_attr_name}
@@ -165,13 +173,10 @@ class Importer:
         items = outer.items.new_child(self.weights(graph))
         steps = order_steps(graph.node, items.new_child(dict.fromkeys(inputs)), outputs)
 
-        def body(*given: Item) -> list[Item]:
-            require(len(given) == len(inputs), f"its body takes {len(inputs)} inputs, not {len(given)}")
-            return self._run(
-                steps, outputs, replace(outer, items=items.new_child(dict(zip(inputs, given, strict=True))))
-            )
+        def convert(steps: Sequence[Step], given: dict[str, Item]) -> list[Item]:
+            return self._run(steps, outputs, replace(outer, items=items.new_child(given)))
 
-        return Body(body, sum(self._functions.node_count(step.node) for step in steps))
+        return Body(inputs, outputs, steps, convert)
 
     def _inline(
         self,
@@ -191,13 +196,11 @@ class Importer:
 
     def _run(self, steps: Sequence[Step], outputs: Sequence[str], scope: Scope) -> list[Item]:
         check_nesting(scope.depth)
-        scope = replace(scope, depth=scope.depth + 1)
-        for node, _ in steps:
-            try:
-                self.convert(node, scope)
-            except ModelError as error:
-                # Only the innermost of the model's own nodes is named.
-                if scope.in_schema or str(error).startswith("inside it"):
-                    raise
-                raise type(error)(f"inside it, {operator_name(node)} {node_name(node)!r}: {error}") from error
-        return [scope.items[name] for name in outputs]
+        scope, refusals = replace(scope, depth=scope.depth + 1), Refusals[str]()
+        if scope.in_schema:  # ONNX's own nodes mean nothing to the user: an error in one is the call's
+            for node, _ in steps:
+                self._convert(node, self._definition(node, scope), scope)
+        else:
+            self.convert_all(steps, scope, refusals)
+            refusals.raise_for_body()
+        return [scope.items.get(name) for name in outputs]

@@ -52,7 +52,10 @@ def order_steps(nodes: Iterable[onnx.NodeProto], given: Container[str], outputs:
         except CycleError as error:
             cycle = " -> ".join(repr(node_name(steps[at].node)) for at in error.args[1][:8])
             raise ModelError(f"the graph has a cycle: {cycle}") from None
+    return needed_steps(steps, outputs)
 
+
+def needed_steps(steps: Sequence[Step], outputs: Iterable[str]) -> list[Step]:
     needed, kept = set(outputs), []
     for step in reversed(steps):
         if not needed.isdisjoint(step.node.output):

@@ -24,7 +24,6 @@ CONSTANT_INPUTS: dict[str, tuple[str, ...]] = {
     "DFT": ("dft_length", "axis"),
     "Dropout": ("ratio", "training_mode"),
     "Expand": ("shape",),
-    "If": ("condition",),
     "Loop": ("trip_count", "condition"),
     "MaxUnpool": ("output_shape",),
     "MelWeightMatrix": ("bands", "dft_length", "sample_rate", "lowest_hertz", "highest_hertz"),

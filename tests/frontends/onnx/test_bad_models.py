@@ -39,6 +39,13 @@ def test_every_refused_node_is_listed_with_the_cut():
     ]
 
 
+def test_wide_cut_is_shortened_and_says_so():
+    pairs = " ".join(f"a{at} = Relu(x) b{at} = Det(a{at})" for at in range(20))
+    case = chain(f"{pairs} y = Sum({', '.join(f'b{at}' for at in range(20))})")
+    with pytest.raises(UnsupportedModelError, match=r"reads 20 tensors .*\nCut .* a14 --output-tensor a15\.$"):
+        case.imported()
+
+
 def test_suggested_cut_converts():
     case = text_case(TWO_FAULTS, x=normal(4, 100))
     outputs = reference.run(case.imported(("a", "b")), case.inputs)

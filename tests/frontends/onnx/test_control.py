@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from edgekit.errors import UnsupportedModelError
 from tests.frontends.onnx.harness import assert_matches_runtime, normal, text_case
@@ -38,6 +39,26 @@ def test_branch_on_an_input_names_the_flag_to_give():
         text_case(BRANCH, x=normal(2, 3), rate=8000).imported()
 
 
+ON_DATA = """g (float[2, 3] x) => (float[2, 3] y) {{
+    total = ReduceSum(x)
+    zero = Constant<value_float = 0.0>()
+    positive = Less(zero, total)
+    ["choose"] y = If(positive) <
+        then_branch = a () => (float[2, 3] t) {{ t = Log(x) }},
+        else_branch = b () => (float[2, 3] e) {{ e = {other} }}>
+}}"""
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_branch_on_the_data_selects_and_keeps_the_other_results_out(sign):
+    assert_matches_runtime(text_case(ON_DATA.format(other="Neg(x)"), x=sign * np.abs(normal(2, 3))))
+
+
+def test_branch_on_the_data_is_refused_when_its_shapes_would_depend_on_it():
+    with pytest.raises(UnsupportedModelError, match=r"'choose'  its branches do not give .* depends on the data"):
+        text_case(ON_DATA.format(other="ReduceMax<axes = [0]>(x)"), opset=17, x=normal(2, 3)).imported()
+
+
 @pytest.mark.parametrize(
     ("count", "condition"),
     [
@@ -56,16 +77,32 @@ def test_loop_that_ends_on_the_data_is_refused():
         text_case(LOOP.format(count=5, condition=condition), x=normal(300)).imported()
 
 
-def test_endless_loop_stops_at_the_limit():
-    with pytest.raises(UnsupportedModelError, match="limit of 4096 unrolled steps"):
-        text_case(LOOP.format(count=2**62, condition="again = Identity(going)"), x=normal(3)).imported()
+def test_condition_may_depend_on_carried_values_through_several_steps():
+    text = """g (float[3] x) => (float[3] y) <int64 one = {1}, int64 end = {20}, bool go = {1}> {
+        p, q, y = Loop("", go, one, one, x) <
+            body = b (int64 step, bool going, int64 a, int64 b, float[3] before)
+                => (bool again, int64 next_a, int64 next_b, float[3] after) {
+                again = Less(a, end)
+                next_a = Identity(b)
+                next_b = Add(a, b)
+                after = Add(before, x)
+            }>
+    }"""
+    assert_matches_runtime(text_case(text, x=normal(3)))
 
 
-def test_loop_that_would_give_too_many_nodes_is_refused_before_it_is_unrolled():
-    negations = " ".join(f"flag{at + 1} = Not(flag{at})" for at in range(100))
-    condition = f"flag0 = Identity(going) {negations} again = Identity(flag100)"
-    with pytest.raises(UnsupportedModelError, match="'repeat'  the graph passes the limit"):
-        text_case(LOOP.format(count=4000, condition=condition), x=normal(3)).imported()
+@pytest.mark.parametrize(
+    ("count", "message"), [(2**62, "it passes the limit of 4096 unrolled steps"), (4000, "the graph passes the limit")]
+)
+def test_loop_past_a_limit_is_refused_before_it_is_unrolled(count, message):
+    case = text_case(LOOP.format(count=count, condition="again = Identity(going)"), x=normal(3))
+    body = case.model.graph.node[-1].attribute[0].g
+    body.node[1].input[0] = "link100"
+    body.node.append(helper.make_node("Sin", ["after"], ["link0"]))
+    body.node.extend(helper.make_node("Sin", [f"link{at}"], [f"link{at + 1}"]) for at in range(100))
+    # Had the limit been met while unrolling, the message would name an inner node.
+    with pytest.raises(UnsupportedModelError, match=f"Loop  'repeat'  {message}"):
+        case.imported()
 
 
 def test_scan_follows_its_axes_and_directions():
@@ -122,8 +159,13 @@ def test_recursive_function_is_refused():
         text_case(text, x=normal(6)).imported()
 
 
-def test_refusal_inside_a_branch_names_the_inner_node():
-    case = text_case(BRANCH.replace("Exp(x)", "Det(x)"), x=normal(2, 3))
+def test_refusal_inside_a_branch_names_every_inner_node():
+    case = text_case(BRANCH.replace("t = Exp(x)", 'd = Det(x) h = Abs(d) ["sort"] t = Unique(h)'), x=normal(2, 3))
     case.constants["rate"] = np.array(16000)
-    with pytest.raises(UnsupportedModelError, match="'choose'  inside it, Det 'grow': this operator is not supported"):
+    with pytest.raises(UnsupportedModelError) as caught:
         case.imported()
+    assert str(caught.value).splitlines() == [
+        "cannot convert 1 of 3 nodes in case.onnx",
+        "  If  'choose'  inside it, Det 'grow': this operator is not supported",
+        "  If  'choose'  inside it, Unique 'sort': this operator is not supported",
+    ]

@@ -57,6 +57,8 @@ CASES = {
         outputs=3,
         hidden_size=6,
         direction="bidirectional",
+        input_forget=0,
+        activations=["Sigmoid", "Tanh", "Tanh"] * 2,
     ),
     "bias_gelu": fused("BiasGelu", X, ROW),
     "fast_gelu": fused("FastGelu", X, ROW),

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
-from edgekit.frontends.onnx.builder import Body, Item, OnnxBuilder, check_node_count
+from edgekit.frontends.onnx.body import Body
+from edgekit.frontends.onnx.builder import Item, OnnxBuilder
 from edgekit.frontends.onnx.table import converts
-from edgekit.ir import Array, Value, limits
+from edgekit.ir import Array, Value
 from edgekit.ir.operators.base import require
 from edgekit.ir.values import INT64
 
@@ -14,14 +15,46 @@ Tensors = tuple[Value, ...]
 
 
 @converts("If")
-def branch(graph: OnnxBuilder, condition: bool, *, then_branch: Body, else_branch: Body) -> list[Item]:
-    return (then_branch if condition else else_branch).run()
+def branch(graph: OnnxBuilder, condition: Value, *, then_branch: Body, else_branch: Body) -> list[Item]:
+    """When the data decides, both branches are computed and one's results selected."""
+    if condition.data is not None:
+        return (then_branch if condition.data.item() else else_branch).run()
+    dependence = graph.dependence(condition, "condition")
+    deciding = [port.value for port in graph.inputs_behind(condition)]
+    if deciding and all(value.size == 1 and not value.is_float for value in deciding):
+        raise UnsupportedModelError(dependence)  # a switch between two models, of which the user wants one
+    results: list[Item] = []
+    for a, b in zip(then_branch.run(), else_branch.run(), strict=True):
+        tensors = [each for each in (a, b) if isinstance(each, Value) and each not in graph.trims]
+        if len(tensors) < 2 or tensors[0].shape != tensors[1].shape:
+            raise UnsupportedModelError(f"its branches do not give tensors of the same shapes, and {dependence}")
+        results.append(graph.select(graph.reshape(condition, ()), *tensors))
+    graph.notices.append("an If depends on the data, so both of its branches run in every prediction")
+    return results
 
 
 def _tensors(items: Sequence[Item]) -> list[Value]:
     tensors = [item for item in items if isinstance(item, Value)]
     require(len(tensors) == len(items), "its body must give tensors")
     return tensors
+
+
+def _step_count(
+    graph: OnnxBuilder, most: int | None, condition: bool | None, carried: Sequence[Item], body: Body
+) -> int:
+    """Runs only what the condition needs, so that an endless loop is refused at little cost."""
+    if condition is None:  # then the body's is ignored
+        if most is None:
+            raise UnsupportedModelError("it has neither a trip count nor a condition, so it never ends")
+        graph.unroll(max(most, 0))
+        return most
+    deciding, count = body.deciding_part(), 0
+    while condition and (most is None or count < most):
+        graph.unroll(1)
+        again, *results = deciding.run(graph.constant(count, INT64), graph.constant(True), *carried)
+        carried, count = results[: len(carried)], count + 1
+        condition = count != most and graph.known(_tensors([again])[0], "trip count").item()
+    return count
 
 
 @converts("Loop")
@@ -33,20 +66,11 @@ def loop(
     body: Body,
     output_count: int,
 ) -> list[Item]:
-    """Without a first condition, the body's is ignored."""
-    if trip_count is None and condition is None:
-        raise UnsupportedModelError("it has neither a trip count nor a condition, so it never ends")
-    if trip_count is not None and (condition is None or trip_count <= limits.MAX_UNROLLED_STEPS):
-        check_node_count(trip_count * body.node_count)  # a larger count with a condition means "until it is false"
-    carried, going = list(initial), condition is None or condition
-    rows: list[list[Value]] = []
-    while going and (trip_count is None or len(rows) < trip_count):
-        graph.unroll(1)
-        again, *results = body.run(graph.constant(len(rows), INT64), graph.constant(True), *carried)
+    carried, rows = list(initial), []
+    for step in graph.steps(_step_count(graph, trip_count, condition, initial, body)):
+        _, *results = body.run(graph.constant(step, INT64), graph.constant(True), *carried)
         carried = results[: len(carried)]
         rows.append(_tensors(results[len(carried) :]))
-        if condition is not None and len(rows) != trip_count:
-            going = graph.known(_tensors([again])[0], "trip count").item()
     if not rows and output_count > len(carried):  # only the body can tell the types of its empty outputs
         results = body.run(graph.constant(0, INT64), graph.constant(True), *carried)[1 + len(carried) :]
         return [*carried, *(graph.zeros((0, *each.shape), each.dtype) for each in _tensors(results))]
@@ -73,9 +97,8 @@ def scan(
     steps, *others = {x.shape[axis] for x, axis in zip(scanned, axes, strict=True)}
     require(steps and not others, "the inputs that it scans must have one length, above zero")
     graph.unroll(steps)
-    check_node_count(steps * body.node_count)
     rows = []
-    for step in range(steps):
+    for step in graph.steps(steps):
         sides = zip(scanned, axes, backward, strict=True)
         parts = [graph.take(x, steps - 1 - step if back else step, axis) for x, axis, back in sides]
         results = _tensors(body.run(*carried, *parts))

@@ -78,11 +78,23 @@ def recurrent(
 
 
 @converts("com.microsoft.DynamicQuantizeLSTM")
-def dynamic_quantize_lstm(graph: OnnxBuilder, *inputs: Any, direction: str = "forward") -> list[Value]:
+def dynamic_quantize_lstm(
+    graph: OnnxBuilder,
+    *inputs: Any,
+    direction: str = "forward",
+    activations: Sequence[str] = (),
+    activation_alpha: Sequence[float] = (),
+    activation_beta: Sequence[float] = (),
+    clip: float = 0.0,
+    input_forget: int = 0,
+) -> list[Value]:
     """It quantises the hidden state anew at every step, so the steps are unrolled."""
     x, input_weights, weights, biases, lengths, hidden, memory, peepholes, *parameters = inputs
-    if lengths or peepholes:
-        raise UnsupportedModelError("its sequence lengths and peepholes are not supported")
+    usual = tuple(name.lower() for name in activations) in ((), *(DEFAULT_ACTIVATIONS["lstm"] * n for n in (1, 2)))
+    if peepholes or clip or input_forget or not usual:
+        raise UnsupportedModelError("peepholes, clipping, coupled gates and other activations are not supported in it")
+    if lengths and (graph.known(lengths, "sequence lengths") != x.shape[0]).any():
+        raise UnsupportedModelError("sequences that end early are not supported in it")
     (steps, batch, _), (sides, width, gated) = x.shape, weights.shape
     graph.unroll(sides * steps)
     biases = biases or graph.zeros((sides, 2 * gated), x.dtype)
