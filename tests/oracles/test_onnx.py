@@ -67,3 +67,29 @@ def test_all_close_has_one_rule_in_the_runtime_and_in_the_graph(tmp_path, actual
     case = one_node("ai.edgekit.AllClose", floats(2, actual), floats(2, expected), fed=2, **attributes)
     assert OnnxOracle(saved(case, tmp_path)).run(case.inputs)["y0"] == close
     assert reference.run(case.imported(), case.inputs)["y0"] == close
+
+
+HIGH, WEIGHTS, ONE = np.full((2, 64), 255, np.uint8), np.full((64, 3), 127, np.int8), np.float32(1)
+SUM, NO_OFFSET = 64 * 255 * 127, np.uint8(0)
+
+
+def qlinear(operator, x, weights):
+    return one_node(operator, x, ONE, x.dtype.type(0), weights, ONE, np.int8(0), np.float32(SUM / 100), x.dtype.type(0))
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        (one_node("MatMulInteger", HIGH, WEIGHTS), SUM),
+        (one_node("MatMulInteger", HIGH, WEIGHTS, NO_OFFSET, np.int8([-1, -1, -1])), 64 * 255 * 128),
+        (qlinear("QLinearMatMul", HIGH, WEIGHTS), 100),
+        (qlinear("QLinearMatMul", (HIGH // 2).astype(np.int8), WEIGHTS), 50),
+        (qlinear("QLinearConv", HIGH.reshape(1, 64, 1, 2), WEIGHTS.reshape(3, 64, 1, 1)), 100),
+        (one_node("com.microsoft.QGemm", HIGH, ONE, NO_OFFSET, WEIGHTS, ONE, np.int8(0)), SUM),
+        (one_node("com.microsoft.MatMulIntegerToFloat", HIGH, WEIGHTS, ONE, ONE), SUM),
+        (one_node("com.microsoft.DynamicQuantizeMatMul", HIGH.astype(np.float32), WEIGHTS, ONE), SUM),
+        (one_node("com.microsoft.DynamicQuantizeMatMul", HIGH.astype(np.float32), WEIGHTS, floats(1, 1, 1)), SUM),
+    ],
+)
+def test_products_of_bytes_do_not_saturate(case, expected, tmp_path):
+    np.testing.assert_array_equal(OnnxOracle(saved(case, tmp_path)).run(case.inputs)["y0"], expected)

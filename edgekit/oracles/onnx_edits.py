@@ -1,0 +1,141 @@
+"""Changes to an ONNX model, in memory, that let ONNX Runtime serve as its reference. None changes what it computes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import onnx
+from onnx import TensorProto, helper
+
+# edgekit's own operator, spelled out so that ONNX Runtime can run it.
+ALL_CLOSE = """
+<domain: "ai.edgekit", opset_import: ["": {opset}]>
+AllClose <rtol: float = 1e-5, atol: float = 1e-8, equal_nan: int = 0> (actual, expected) => (close) {{
+    a = Cast<to = 1>(actual)
+    e = Cast<to = 1>(expected)
+    relative = Constant<value_float: float = @rtol>()
+    absolute = Constant<value_float: float = @atol>()
+    nan_flag = Constant<value_int: int = @equal_nan>()
+    difference = Sub(a, e)
+    distance = Abs(difference)
+    size = Abs(e)
+    scaled = Mul(relative, size)
+    bound = Add(absolute, scaled)
+    within = LessOrEqual(distance, bound)
+    infinite = IsInf(distance)
+    finite = Not(infinite)
+    near = And(within, finite)
+    same = Equal(a, e)
+    a_nan = IsNaN(a)
+    e_nan = IsNaN(e)
+    both_nan = And(a_nan, e_nan)
+    nan_matches = Cast<to = 9>(nan_flag)
+    nan_match = And(both_nan, nan_matches)
+    numbers_match = Or(near, same)
+    matches = Or(numbers_match, nan_match)
+    ones = Cast<to = 6>(matches)
+    least = ReduceMin<keepdims = 0>(ones)
+    close = Cast<to = 9>(least)
+}}
+"""
+
+BYTE_PRODUCTS = {
+    "MatMulInteger": [(1, 3)],
+    "QLinearConv": [(3, 5)],
+    "QLinearMatMul": [(3, 5)],
+    "QGemm": [(3, 5)],
+    "QAttention": [(1, 7)],
+    "MatMulIntegerToFloat": [(1, 5)],
+    "DynamicQuantizeMatMul": [(1, 3)],
+    "DynamicQuantizeLSTM": [(1, 9), (2, 11)],
+}
+"""Where among the inputs the weights and their zero points are."""
+DATA_ZERO_POINTS = {"QAttention": 6, "MatMulIntegerToFloat": 4}
+"""Where the zero point of the first input is, when it is not the third."""
+
+
+def define_all_close(model: onnx.ModelProto) -> None:
+    opsets = {each.domain: each.version for each in model.opset_import}
+    if "ai.edgekit" in opsets and not any(each.domain == "ai.edgekit" for each in model.functions):
+        model.functions.append(onnx.parser.parse_function(ALL_CLOSE.format(opset=opsets.get("", 18))))
+
+
+def make_weights_unsigned(graph: onnx.GraphProto, outer_types: Mapping[str, int]) -> None:
+    """On x86 without VNNI, ONNX Runtime's products of uint8 and int8 saturate. Those of two uint8 are exact."""
+    types = {**outer_types, **_known_types(graph)}
+    for position, node in reversed(list(enumerate(graph.node))):
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                make_weights_unsigned(attribute.g, types)
+        for weights, zero_point in BYTE_PRODUCTS.get(node.op_type, ()):
+            if types.get(node.input[weights]) == TensorProto.INT8 and _has_unsigned_data(node, types):
+                node.input.extend([""] * (zero_point + 1 - len(node.input)))
+                for at in (weights, zero_point):
+                    name = f"{''.join(node.output)}/unsigned_input_{at}"
+                    for added in reversed(_plus_128(node.input[at], name)):
+                        graph.node.insert(position, added)
+                    node.input[at] = name
+
+
+def _known_types(graph: onnx.GraphProto) -> dict[str, int]:
+    types = {each.name: each.type.tensor_type.elem_type for each in graph.input}
+    types |= {each.name: each.data_type for each in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant":
+            types[node.output[0]] = node.attribute[0].t.data_type
+        elif node.op_type == "DynamicQuantizeLinear":
+            types[node.output[0]] = TensorProto.UINT8
+    return types
+
+
+def _has_unsigned_data(node: onnx.NodeProto, types: Mapping[str, int]) -> bool:
+    at = DATA_ZERO_POINTS.get(node.op_type, 2)
+    evidence = [types.get(name) for name in (node.input[0], *node.input[at : at + 1])]
+    return node.op_type.startswith("DynamicQuantize") or TensorProto.UINT8 in evidence
+
+
+def _plus_128(signed: str, name: str) -> list[onnx.NodeProto]:
+    """Nodes that give `name` as uint8. An absent tensor is 0."""
+    wide, offset, total = (f"{name}/{part}" for part in ("wide", "offset", "total"))
+    nodes = [helper.make_node("Constant", [], [offset], value=helper.make_tensor("", TensorProto.INT32, [], [128]))]
+    if signed:
+        nodes.append(helper.make_node("Cast", [signed], [wide], to=TensorProto.INT32))
+        nodes.append(helper.make_node("Add", [wide, offset], [total]))
+    return [*nodes, helper.make_node("Cast", [total if signed else offset], [name], to=TensorProto.UINT8)]
+
+
+def follow_links(graph: onnx.GraphProto, path: Path) -> Path:
+    """The folder of the external data. Download caches keep a model and its data as links into one other folder."""
+    folder = path.resolve().parent
+    locations = [each for tensor in graph.initializer for each in tensor.external_data if each.key == "location"]
+    targets = [(path.parent / each.value).resolve() for each in locations]
+    if not all(target.is_relative_to(folder) for target in targets):
+        return path.parent
+    for location, target in zip(locations, targets, strict=True):
+        location.value = target.relative_to(folder).as_posix()
+    return folder
+
+
+def _reads(node: onnx.NodeProto) -> Iterator[str]:
+    yield from node.input
+    for attribute in node.attribute:
+        yield from (each.name for each in attribute.g.output)
+        for inner in attribute.g.node:
+            yield from _reads(inner)
+
+
+def cut(graph: onnx.GraphProto, outputs: Sequence[str]) -> None:
+    """Makes those of the tensors that exist the outputs, and removes the nodes after them, which may not even load."""
+    producers = {name: position for position, node in enumerate(graph.node) for name in node.output if name}
+    given = {each.name for each in (*graph.input, *graph.initializer)}
+    present = [name for name in dict.fromkeys(outputs) if name in producers or name in given]
+    needed, pending = set(), list(present)
+    while pending:
+        position = producers.get(pending.pop())
+        if position is not None and position not in needed:
+            needed.add(position)
+            pending += _reads(graph.node[position])
+    for position in reversed(range(len(graph.node))):
+        if position not in needed:
+            del graph.node[position]
+    del graph.output[:]
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in present)
