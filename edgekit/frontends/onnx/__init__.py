@@ -12,18 +12,23 @@ from edgekit.frontends.onnx.builder import Item, OnnxBuilder
 from edgekit.frontends.onnx.functions import opsets_of
 from edgekit.frontends.onnx.importer import Importer, Scope
 from edgekit.frontends.onnx.ordering import order_steps
-from edgekit.frontends.onnx.reader import declared_inputs, declared_shape, element_type, read_model
+from edgekit.frontends.onnx.reader import data_files, declared_inputs, declared_shape, element_type, read_model
 from edgekit.frontends.onnx.table import NEWEST_OPSET
 from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.request import ImportRequest, Signature
 from edgekit.ir import Graph, Port, Value, limits
 from edgekit.ir.values import DTYPES, FLOAT32, format_shape
 
-__all__ = ["describe", "import_graph", "import_model"]
+__all__ = ["describe", "import_graph", "import_model", "model_files"]
 
 
 def describe(path: Path) -> list[Signature]:
     return [Signature("", declared_inputs(read_model(path).graph))]
+
+
+def model_files(path: Path) -> list[Path]:
+    """The model's file, then those of its external data."""
+    return [path, *data_files(read_model(path), path)]
 
 
 def import_graph(path: Path, request: ImportRequest) -> Graph:

@@ -1,12 +1,12 @@
 """Reads an ONNX file's messages: the model, its tensors and its declared types."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from edgekit.errors import ModelError, UnsupportedModelError
 from edgekit.frontends.request import DeclaredInput
@@ -56,6 +56,33 @@ def declared_inputs(graph: onnx.GraphProto) -> tuple[DeclaredInput, ...]:
     )
 
 
+def data_files(model: onnx.ModelProto, path: Path) -> list[Path]:
+    """The files of the model's external data, each once."""
+    external = (each for each in _tensors(model) if each.data_location == onnx.TensorProto.EXTERNAL)
+    return list(dict.fromkeys(_data_file(path, tensor) for tensor in external))
+
+
+def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for each in [value] if isinstance(value, Message) else value:
+                yield from _tensors(each)
+
+
+def _data_file(model_path: Path, tensor: onnx.TensorProto) -> Path:
+    location = next((entry.value for entry in tensor.external_data if entry.key == "location"), "")
+    folder = model_path.parent
+    path = (folder / location).resolve()
+    # Download caches keep a model and its data as links into one other folder.
+    if not any(map(path.is_relative_to, (folder.resolve(), model_path.resolve().parent))):
+        raise ModelError(f"tensor {tensor.name!r} keeps its data in {location!r}, outside the model's folder")
+    require(path.is_file(), f"the model's weights are in {location!r}, which is missing from {folder.absolute()}")
+    return path
+
+
 class TensorReader:
     """Reads each file of external data once, however many tensors point into it."""
 
@@ -90,12 +117,7 @@ class TensorReader:
 
     def _external_bytes(self, tensor: onnx.TensorProto) -> Array:
         fields = {entry.key: entry.value for entry in tensor.external_data}
-        location, folder = fields.get("location", ""), self._model_path.parent
-        path = (folder / location).resolve()
-        # Download caches keep a model and its data as links into one other folder.
-        if not any(map(path.is_relative_to, (folder.resolve(), self._model_path.resolve().parent))):
-            raise ModelError(f"tensor {tensor.name!r} keeps its data in {location!r}, outside the model's folder")
-        require(path.is_file(), f"the model's weights are in {location!r}, which is missing from {folder.absolute()}")
+        path = _data_file(self._model_path, tensor)
         if path not in self._files:
             self._files[path] = np.fromfile(path, np.uint8)
         contents, offset = self._files[path], int(fields.get("offset", 0))

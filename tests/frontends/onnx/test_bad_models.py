@@ -9,7 +9,7 @@ from onnx import helper
 
 from edgekit import reference
 from edgekit.errors import ModelError, UnsupportedModelError, UsageError
-from edgekit.frontends.onnx import describe, import_graph
+from edgekit.frontends.onnx import describe, import_graph, model_files
 from edgekit.frontends.request import DeclaredInput, ImportRequest
 from edgekit.ir import limits
 from tests.frontends.onnx.harness import floats, make_case, normal, one_node, text_case, whole
@@ -162,6 +162,10 @@ def test_external_data_is_read(external):
     np.testing.assert_allclose(predict(external), 3 * normal(500), rtol=1e-6)
 
 
+def test_external_data_is_among_the_models_files(external):
+    assert model_files(external) == [external, external.with_name("weights.bin")]
+
+
 def test_model_and_data_may_be_links_into_one_folder(external, tmp_path):
     (tmp_path / "snapshot").mkdir()
     for name in ("net.onnx", "weights.bin"):
@@ -179,6 +183,8 @@ def test_external_data_outside_the_folder_is_refused(external, tmp_path, way):
     external.write_bytes(model.SerializeToString())
     with pytest.raises(ModelError, match="outside the model's folder"):
         predict(external)
+    with pytest.raises(ModelError, match="outside the model's folder"):
+        model_files(external)
 
 
 def test_missing_or_short_external_data_is_refused(external):
