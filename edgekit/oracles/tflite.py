@@ -57,11 +57,16 @@ class LiteRtOracle:
         session = _Session(self._model, self._boundary, wanted)
         for earlier in self._history:  # LiteRT cannot copy variables from one interpreter to another
             session.run(earlier)
-        return session.run(inputs)
+        return {name: array for name, array in session.run(inputs).items() if not _may_be_clamped(array)}
 
     def reset(self) -> None:
         if self._has_state:
             self._session, self._history = None, []
+
+
+def _may_be_clamped(array: NDArray[Any]) -> bool:
+    """LiteRT's plain kernels turn an infinity, such as a masked score, into the largest float. XNNPACK keeps it."""
+    return array.dtype == np.float32 and bool((np.abs(array) == np.finfo(np.float32).max).any())
 
 
 class _AligningBuilder(flatbuffers.Builder):  # type: ignore[misc]

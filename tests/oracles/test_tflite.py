@@ -52,3 +52,13 @@ def test_a_flat_quantized_softmax_over_many_classes_does_not_abort(tmp_path):
     softmax = operator("SOFTMAX", logits, out=Tensor("int8", scale=1 / 256, zero_point=-128), beta=1.0)
     (probabilities,) = LiteRtOracle(save(tmp_path, Subgraph([softmax]))).run({"x": logits.data}).values()
     assert (probabilities == -128).all()
+
+
+def test_trace_leaves_out_a_tensor_whose_infinities_litert_has_clamped(tmp_path):
+    x, masked = floats(2, name="x"), Tensor(name="masked")
+    nodes = [
+        operator("ADD", x, [0.0, -np.inf], out=masked),
+        operator("SOFTMAX", masked, out=Tensor(name="y"), beta=1.0),
+    ]
+    oracle = LiteRtOracle(save(tmp_path, Subgraph(nodes)))
+    assert list(oracle.trace({"x": x.data}, ["masked", "y"])) == ["y"]
