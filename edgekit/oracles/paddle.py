@@ -4,6 +4,7 @@ Not in Paddle Inference: even with its optimisations off, version 3.3 fails on s
 those without weights.
 """
 
+import itertools
 import json
 import os
 import re
@@ -128,13 +129,13 @@ def _edit_json(data: bytes, outputs: Sequence[str]) -> tuple[bytes, list[str], s
     fetched = {_attribute(each, "name"): each["I"][0]["%"] for each in fetches}
     numbers = {_attribute(each, "name"): each["O"][0]["%"] for each in operations if each["#"] == "1.data"} | fetched
     members = {each["I"][0]["%"]: each["O"] for each in operations if each["#"] == "0.split"}
-    operations[:] = [each for each in operations if each["#"] != "1.fetch"]
-    unused = max(map(int, re.findall(rb'"%":\s*(\d+)', data))) + 1
+    unused = itertools.count(max(map(int, re.findall(rb'"%":\s*(\d+)', data))) + 1)
+    kept = [each for each in operations if each["#"] != "1.fetch"]
+    operations[:] = [sound for each in kept for sound in _with_sound_kernel(each, types, unused)]
 
     def append(kind: str, operand: int, declared: Any, **attributes: tuple[str, Any]) -> int:
-        listed = [{"N": name, "AT": {"#": form, "D": value}} for name, (form, value) in attributes.items()]
-        number = unused + len(operations)
-        operations.append({"#": kind, "A": listed, "I": [{"%": operand}], "O": [{"%": number, "TT": declared}]})
+        number = next(unused)
+        operations.append(_operation(kind, [operand], {"%": number, "TT": declared}, **attributes))
         return number
 
     names = list(outputs or fetched)
@@ -148,6 +149,34 @@ def _edit_json(data: bytes, outputs: Sequence[str]) -> tuple[bytes, list[str], s
             number = append("0.slice", number, declared, index=("0.a_i32", int(member)))
         append("1.fetch", number, declared, name=("0.a_str", f"fetched_{column}"), col=("0.a_i32", column))
     return json.dumps(document).encode(), names, weights
+
+
+def _with_sound_kernel(operation: Any, types: dict[int, Any], unused: Iterator[int]) -> list[Any]:
+    """In a JSON program Paddle 3.3 runs dequantize_linear with quantize_linear's kernel. Older operators stand in."""
+    if operation["#"] != "1.dequantize_linear" or _attribute(operation, "only_observer"):
+        return [operation]
+    x, scale, result = operation["I"][0]["%"], operation["I"][1]["%"], operation["O"][0]
+    axis, bits, largest = (_attribute(operation, name) for name in ("quant_axis", "bit_length", "qmax"))
+    if axis < 0:
+        return [_operation("1.fake_dequantize_max_abs", [x, scale], result, max_range=("0.a_f32", float(largest)))]
+    scales = next(unused)
+    return [
+        _operation("0.combine", [scale], {"%": scales, "TT": {"#": "0.t_vec", "D": [types[scale]]}}),
+        _operation(
+            "1.fake_channel_wise_dequantize_max_abs",
+            [x, scales],
+            result,
+            quant_bits=("0.a_array", [{"#": "0.a_i32", "D": bits}]),
+            quant_axis=("0.a_i32", axis),
+            x_num_col_dims=("0.a_i32", 1),
+        ),
+    ]
+
+
+def _operation(kind: str, operands: Sequence[int], result: Any, **attributes: tuple[str, Any]) -> Any:
+    """An attribute is its type and its value."""
+    listed = [{"N": name, "AT": {"#": form, "D": value}} for name, (form, value) in attributes.items()]
+    return {"#": kind, "A": listed, "I": [{"%": each} for each in operands], "O": [result]}
 
 
 def _attribute(operation: Any, name: str) -> Any:

@@ -10,7 +10,7 @@ from edgekit import reference
 from edgekit.errors import UnsupportedModelError, UsageError
 from edgekit.frontends.paddle import operators  # noqa: F401  (fills the table)
 from edgekit.frontends.paddle.program import Block, Operation, Program
-from edgekit.frontends.paddle.table import CONVERTERS, Counted, Result, Values, call
+from edgekit.frontends.paddle.table import CONVERTERS, Counted, Item, Result, call
 from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.request import ImportRequest
 from edgekit.ir import Array, Builder, Graph, Port, Trim, Value, limits
@@ -30,6 +30,10 @@ def import_program(program: Program, weights: Mapping[str, Array], request: Impo
         if each in request.shapes:
             values[each] = graph.input(each, program.types[each].dtype, request.shapes[each])
     sources = set(values)
+    graph.notices += [
+        f"the program overwrites its weight {each!r}. Here every prediction starts from the saved one"
+        for each in _updated_weights(program)
+    ]
 
     refusals = Refusals[str](name, len(operations))
     for step in operations:
@@ -38,7 +42,8 @@ def import_program(program: Program, weights: Mapping[str, Array], request: Impo
                 importer.convert(step)
             elif step.kind not in CONTROL_FLOW:
                 CONVERTERS[step.kind]  # raises for an unknown operator, so that all of them are listed
-    computed = {each: value for each, value in values.items() if value.data is None and each not in sources}
+    tensors = {each: item for each, item in values.items() if isinstance(item, Value)}
+    computed = {each: value for each, value in tensors.items() if value.data is None and each not in sources}
     refusals.raise_if_any(lambda tensor: tensor if tensor in computed else None)
 
     wide = {each for each, declared in program.types.items() if declared.element in FLOAT64}
@@ -75,15 +80,34 @@ def _needed(operations: Sequence[Operation], outputs: Iterable[str]) -> list[Ope
     return kept[::-1]
 
 
+def _updated_weights(program: Program) -> list[str]:
+    """Those that are read and then overwritten, which in Paddle carries them from one run to the next."""
+    first_uses: dict[str, str] = {}
+    written: set[str] = set()
+    for operation in (each for outer in program.operations for each in outer.nested()):
+        for name in (name for names in operation.operands.values() for name in names):
+            first_uses.setdefault(name, "read")
+        for name in (name for names in operation.results[:1] for name in names):
+            first_uses.setdefault(name, "write")
+            written.add(name)
+    return [name for name in program.weights if name in written and first_uses[name] == "read"]
+
+
 class _Importer:
     def __init__(self, program: Program) -> None:
         self.graph = Builder(reference.evaluate)
-        self.values: dict[str, Value] = {}
+        self.values: dict[str, Item] = {}
         self.trims: dict[Value, Trim] = {}
         self._types = program.types
         self._steps = 0
 
     def value(self, name: str) -> Value:
+        item = self._item(name)
+        if not isinstance(item, Value):
+            raise UnsupportedModelError(f"{name!r} is a tensor array. Stack it into a tensor before exporting")
+        return item
+
+    def _item(self, name: str) -> Item:
         if name not in self.values:
             raise UnsupportedModelError(f"nothing computes {name!r}, or it is a result that only training uses")
         return self.values[name]
@@ -94,7 +118,7 @@ class _Importer:
         for names, result in zip(operation.results, results, strict=False):
             if isinstance(result, Counted):
                 self.trims[result.rows], result = Trim(0, result.count), result.rows
-            values = result if isinstance(result, list) else [result]
+            values: Sequence[Item] = result if isinstance(result, list) else [result]
             if names and values:
                 require(len(names) == len(values), f"it gives {len(values)} tensors, not {len(names)}")
                 self.values |= {name: self._as_declared(name, value) for name, value in zip(names, values, strict=True)}
@@ -103,25 +127,25 @@ class _Importer:
         if operation.kind == "select_input":  # only the branch that was taken has written its tensor
             choices, position = operation.operands.get("x", ()), self._decision(operation.operands.get("mask", ()))
             require(0 <= position < len(choices), "its mask chooses none of its inputs")
-            return [self.value(choices[position])]
+            return [self._item(choices[position])]
         if operation.kind in CONTROL_FLOW:
             require(operation.blocks, "it has no body")
             return self._branch(operation) if operation.kind == "if" else self._loop(operation)
         converter = CONVERTERS[operation.kind]
-        operands = {key: list(map(self.value, names)) for key, names in operation.operands.items() if names}
+        operands = {key: list(map(self._item, names)) for key, names in operation.operands.items() if names}
         results = call(converter, self.graph, operands, operation.attributes)
         # Exports end with a scale by 1, which passes its operand on.
         if any(each in self.trims and results != (each,) for values in operands.values() for each in values):
             raise UnsupportedModelError("the size of its input depends on the data")
         return results
 
-    def _branch(self, operation: Operation) -> Values:
+    def _branch(self, operation: Operation) -> list[Item]:
         taken = operation.blocks[0 if self._decision(operation.operands.get(0, ())) else 1 :]
         return self._run(taken[0], []) if taken else []
 
-    def _loop(self, operation: Operation) -> Values:
+    def _loop(self, operation: Operation) -> list[Item]:
         body, names = operation.blocks[0], [name for names in operation.operands.values() for name in names]
-        carried = list(map(self.value, names[1:]))
+        carried = list(map(self._item, names[1:]))
         while self._decision(names[:1]):
             self._steps += 1
             if self._steps > limits.MAX_UNROLLED_STEPS:
@@ -129,7 +153,7 @@ class _Importer:
             carried, names = self._run(body, carried)[1:], list(body.results)
         return carried
 
-    def _run(self, block: Block, arguments: Values) -> Values:
+    def _run(self, block: Block, arguments: list[Item]) -> list[Item]:
         require(len(arguments) == len(block.arguments), "its body takes other arguments than it is given")
         self.values |= dict(zip(block.arguments, arguments, strict=True))
         for operation in block.operations:
@@ -138,7 +162,7 @@ class _Importer:
             except UnsupportedModelError as error:
                 where = f"{operation.spelling or operation.kind} {operation.name!r}"
                 raise UnsupportedModelError(f"inside it, {where}: {error}") from error
-        return list(map(self.value, block.results))
+        return list(map(self._item, block.results))
 
     def _decision(self, names: Sequence[str]) -> int:
         require(len(names) == 1 and self.value(names[0]).size == 1, "its condition is not a single value")
@@ -148,9 +172,9 @@ class _Importer:
         require(data.dtype.kind in "biu", "its condition is not a boolean")
         return int(data.item())
 
-    def _as_declared(self, name: str, value: Value) -> Value:
+    def _as_declared(self, name: str, item: Item) -> Item:
         """Before 2.5 Paddle had no scalars, and the shape arithmetic of such a model relies on vectors of one."""
         declared = self._types.get(name)
-        if value.data is not None and value.rank == 0 and declared and declared.shape == (1,):
-            return self.graph.reshape(value, (1,))
-        return value
+        if isinstance(item, Value) and item.data is not None and item.rank == 0 and declared and declared.shape == (1,):
+            return self.graph.reshape(item, (1,))
+        return item

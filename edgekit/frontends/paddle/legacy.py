@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from edgekit.frontends.paddle import messages
-from edgekit.frontends.paddle.legacy_names import EVERYWHERE, MAIN_SLOTS, OPERATORS, RESULT_SLOTS
+from edgekit.frontends.paddle.legacy_names import ARRAY_OPERATORS, EVERYWHERE, MAIN_SLOTS, OPERATORS, RESULT_SLOTS
 from edgekit.frontends.paddle.program import Block, Declaration, Names, Operation, Program
 from edgekit.ir.operators.base import require
 
-DENSE_TENSOR = 7
+DENSE_TENSOR, TENSOR_ARRAY = 7, 13
 ATTRIBUTE_FIELDS = (
     "i", "f", "s", "ints", "floats", "strings", "b", "bools", "block_idx", "l", "blocks_idx", "longs", "float64s",
     "var_name", "vars_name", "float64", "scalar", "scalars",
@@ -44,15 +44,21 @@ class _Reader:
     def __init__(self, blocks: Sequence[Any]) -> None:
         self._blocks = blocks
         self._unread = set(range(len(blocks)))
+        self._arrays: set[str] = set()
 
     def operations(self, index: Any, depth: int) -> tuple[Operation, ...]:
         require(isinstance(index, int) and index in self._unread and depth < MAX_NESTING, "its blocks do not nest")
         self._unread.remove(index)
-        found = (each for each in self._blocks[index].ops if each.type not in ("feed", "fetch"))
-        return tuple(self._operation(each, depth) for each in found)
+        block = self._blocks[index]
+        arrays = [variable.name for variable in block.vars if variable.type.type == TENSOR_ARRAY]
+        self._arrays.update(arrays)
+        created = [Operation("create_array", name, {}, ((name,),)) for name in arrays]
+        return (*created, *(self._operation(each, depth) for each in block.ops if each.type not in ("feed", "fetch")))
 
     def _operation(self, source: Any, depth: int) -> Operation:
-        kind, renamed = OPERATORS.get(source.type, (source.type, {}))
+        slots = {slot.parameter: tuple(slot.arguments) for slot in source.inputs if slot.arguments}
+        takes_array = any(self._arrays.intersection(names) for names in slots.values())
+        kind, renamed = (OPERATORS | ARRAY_OPERATORS if takes_array else OPERATORS).get(source.type, (source.type, {}))
         operands: dict[int | str, Names] = {}
         attributes: dict[str, Any] = {}
         for attribute in source.attrs:
@@ -63,13 +69,14 @@ class _Reader:
                 operands[name] = (value,) if field == "var_name" else tuple(value)
             elif value != [] or name not in attributes:  # constants come as one list for each type, all but one empty
                 attributes[name] = value
-        slots = {slot.parameter: tuple(slot.arguments) for slot in source.inputs if slot.arguments}
         operands |= {_parameter(slot, renamed): names for slot, names in slots.items()}
 
         outputs = {slot.parameter: tuple(slot.arguments) for slot in source.outputs}
         order = RESULT_SLOTS.get(kind) or [slot for slot in MAIN_SLOTS if slot in outputs][:1]
         results = (*(outputs.pop(slot, ()) for slot in order), *outputs.values())
         name = next((names[0] for names in results if names), source.type)  # operations have no names of their own
+        if kind == "array_write":  # which names its array only as its output
+            operands["array"] = results[0]
         if kind in ("if", "while"):  # their bodies write the results themselves
             condition = slots.get("Cond", slots.get("Condition", ()))
             body = Block(self.operations(attributes.get("sub_block"), depth + 1), (), condition * (kind == "while"))

@@ -32,6 +32,7 @@ OPERATORS: dict[str, tuple[str, dict[str, str]]] = {
     },
     **{f"{kind}_interp": (f"{kind}_interp", _RESIZE) for kind in ("nearest", "bilinear")},
     "addmm": ("addmm", {"input": "input"}),
+    "affine_grid": ("affine_grid", {"theta": "x"}),
     "allclose": ("allclose", {"other": "y"}),
     "arg_max": ("argmax", {}),
     "arg_min": ("argmin", {}),
@@ -66,6 +67,7 @@ OPERATORS: dict[str, tuple[str, dict[str, str]]] = {
     "isnan_v2": ("isnan", {}),
     "leaky_relu": ("leaky_relu", {"alpha": "negative_slope"}),
     "linspace": ("linspace", {"num": "number"}),
+    "lod_array_length": ("array_length", {}),
     "lookup_table": ("lookup_table", {"ids": "x", "w": "weight"}),
     "lookup_table_v2": ("embedding", {"ids": "x", "w": "weight"}),
     "matmul": ("legacy_matmul", {}),
@@ -78,14 +80,17 @@ OPERATORS: dict[str, tuple[str, dict[str, str]]] = {
     "pow": ("pow", {"factor": "y"}),
     "put_along_axis": ("put_along_axis", {"value": "values"}),
     "range": ("arange", {}),
+    "read_from_array": ("array_read", {}),
     "reshape2": ("reshape", {}),
     "roi_align": ("roi_align", {"ROIs": "boxes", "rois_num": "boxes_num"}),
     "scatter": ("scatter", {"ids": "index"}),
+    "sequence_mask": ("sequence_mask", {"maxlen": "max_len"}),
     "set_value": ("set_value", _CONSTANTS),
     "size": ("numel", {}),
     "squeeze": ("squeeze", {"axes": "axis"}),
     "squeeze2": ("squeeze", {"axes": "axis"}),
     "sum": ("add_n", {}),
+    "tensor_array_to_tensor": ("array_to_tensor", {}),
     "top_k": ("topk", {}),
     "top_k_v2": ("topk", {}),
     "transpose": ("transpose", {"axis": "perm"}),
@@ -94,13 +99,21 @@ OPERATORS: dict[str, tuple[str, dict[str, str]]] = {
     "uniform_random": ("uniform", {}),
     "unsqueeze": ("unsqueeze", {"axes": "axis"}),
     "unsqueeze2": ("unsqueeze", {"axes": "axis"}),
+    "write_to_array": ("array_write", {}),
 }
 """A `legacy_` name with no converter keeps an old operator from passing for today's, which means something else."""
+
+ARRAY_OPERATORS: dict[str, tuple[str, dict[str, str]]] = {
+    "assign": ("assign_array", {}),
+    "slice": ("slice_array", {}),
+}
+"""Operators that are others when they are given a tensor array."""
 
 RESULT_SLOTS = {
     "argsort": ("Out", "Indices"),
     "max_pool2d_with_index": ("Out", "Mask"),
     "multiclass_nms3": ("Out", "Index", "NmsRoisNum"),
+    "prior_box": ("Boxes", "Variances"),
     "rnn": ("Out", "DropoutState", "State"),
     "topk": ("Out", "Indices"),
     "yolo_box": ("Boxes", "Scores"),

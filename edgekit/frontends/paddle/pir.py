@@ -17,8 +17,10 @@ ELEMENTS = {
     "bool": "bool", "i8": "int8", "ui8": "uint8", "i16": "int16", "i32": "int32", "i64": "int64", "f16": "float16",
     "bf16": "bfloat16", "f32": "float32", "f64": "float64",
 }  # fmt: skip
-OVERWRITTEN_OPERAND = {"assign_out_": 1, "batch_norm_": None, "sync_batch_norm_": None}
-"""An operator whose name ends in "_" puts its result in its first operand too, unless it is listed here."""
+OVERWRITTEN_OPERAND = {
+    "array_pop": 0, "assign_out_": 1, "where_": 1, "batch_norm_": None, "sync_batch_norm_": None, "rnn_": None,
+}  # fmt: skip
+"""Which operand holds an operator's first result afterwards. Otherwise it is the first, if the name ends in "_"."""
 
 
 def parse(data: bytes) -> Program:
@@ -70,7 +72,7 @@ class _Reader:
         elif written == "0.slice":
             self._names[source["O"][0]["%"]] = (operands[0][attributes["index"]],)
         else:
-            return self._computation(source, kind, operands, attributes)
+            return [self._computation(source, kind, operands, attributes)]
         return []
 
     def _parameter(self, source: Any) -> list[Operation]:
@@ -82,15 +84,15 @@ class _Reader:
         attributes = {"shape": list(self.types[name].shape), "dtype": self.types[name].element}
         return [Operation("empty", name, {}, ((name,),), attributes)]
 
-    def _computation(self, source: Any, written: str, operands: list[Names], attributes: Any) -> list[Operation]:
+    def _computation(self, source: Any, written: str, operands: list[Names], attributes: Any) -> Operation:
         kind, blocks = written.removesuffix("_"), self.blocks(source)
         results = tuple(self._define(each["%"], f"{kind}_{each['%']}", each["TT"]) for each in source["O"])
         name = f"{attributes.get('struct_name', '')}{kind}_{source['O'][0]['%'] if results else 0}"
-        operation = Operation(kind, name, dict(enumerate(operands)), results, attributes, blocks)
-        overwritten = OVERWRITTEN_OPERAND.get(written, 0)
-        if kind == written or overwritten is None:
-            return [operation]
-        return [operation, Operation("assign", name, {0: results[0]}, (operands[overwritten],))]
+        overwritten = OVERWRITTEN_OPERAND.get(written, None if kind == written else 0)
+        if overwritten is not None:  # from here on, the two numbers are one tensor
+            self._names[source["O"][0]["%"]] = operands[overwritten]
+            results = (operands[overwritten], *results[1:])
+        return Operation(kind, name, dict(enumerate(operands)), results, attributes, blocks)
 
     def _define(self, number: int, name: str, declared: Any) -> Names:
         listed = declared["#"] == "0.t_vec"

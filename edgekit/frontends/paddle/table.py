@@ -1,9 +1,9 @@
 """The converters of Paddle's operators, and how they are called.
 
 A converter is `function(graph, *operands, **attributes)`, with Paddle 3's order and names. What is an operand in one
-version of Paddle is an attribute in another, so the parameter's annotation says how it arrives: `Value` and `Values`
-as tensors, `Number` as a tensor unless it is constant, and anything else as Python values, which must be constant.
-A converter returns one result or a tuple of them, each a `Result`.
+version of Paddle is an attribute in another, so the parameter's annotation says how it arrives: `Value`, `Values` and
+`TensorArray` as tensors, `Number` as a tensor unless it is constant, and anything else as Python values, which must be
+constant. A converter returns one result or a tuple of them, each a `Result`.
 """
 
 import inspect
@@ -38,11 +38,18 @@ class Counted:
     count: Value
 
 
-Result = Value | Values | Counted
+@dataclass(frozen=True)
+class TensorArray:
+    members: tuple[Value, ...]
+
+
+Item = Value | TensorArray
+"""What a name of a program stands for."""
+Result = Item | Values | Counted
 
 
 def call(
-    converter: Converter, graph: Builder, operands: Mapping[int | str, Values], attributes: Mapping[str, Any]
+    converter: Converter, graph: Builder, operands: Mapping[int | str, list[Item]], attributes: Mapping[str, Any]
 ) -> tuple[Result, ...]:
     parameters, positional = _parameters(converter), [each.name for each in converter.inputs]
     given = converter.wanted(attributes)
@@ -80,9 +87,18 @@ def _argument(name: str, annotation: Any, given: Any) -> Any:
 
 
 def _tensors(given: Any) -> Values:
+    if isinstance(given, list) and any(isinstance(each, TensorArray) for each in given):
+        raise UnsupportedModelError("it is a tensor array, which this operator does not take")
     if not isinstance(given, list) or not given or not all(isinstance(each, Value) for each in given):
         raise TypeError
     return given
+
+
+def _array(given: Any) -> TensorArray:
+    (array,) = given
+    if not isinstance(array, TensorArray):
+        raise TypeError
+    return array
 
 
 def _numbers(given: Any) -> Floats:
@@ -110,6 +126,7 @@ def _number_or_tensor(given: Any) -> Number:
 READERS: dict[Any, Callable[[Any], Any]] = {
     Value: lambda given: _only(_tensors(given)),
     Values: _tensors,
+    TensorArray: _array,
     Number: _number_or_tensor,
     Floats: _numbers,
     Ints: lambda given: list(map(int, _numbers(given))),

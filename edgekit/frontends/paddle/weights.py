@@ -60,7 +60,9 @@ def _tensors(data: bytes, names: list[str], program: Program) -> dict[str, Array
     for name in names:
         require(stream.left, f"it has {len(tensors)} tensors where the program needs {len(names)}")
         array, declared = stream.tensor(), program.types[name]
-        fits = array.dtype == declared.dtype and (array.shape == declared.shape or min((0, *declared.shape)) < 0)
+        is_quantized = array.dtype == np.int8 and declared.dtype.kind == "f"  # PaddleSlim leaves the declaration
+        same_shape = array.shape == declared.shape or min((0, *declared.shape)) < 0
+        fits = same_shape and (array.dtype == declared.dtype or is_quantized)
         found, wanted = (f"{each.dtype} {format_shape(each.shape)}" for each in (array, declared))
         require(fits or array.size == math.prod(declared.shape) == 1, f"{name!r} is {found} in it, not {wanted}")
         tensors[name] = array

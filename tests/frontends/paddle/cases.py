@@ -22,6 +22,8 @@ def elementwise():
     yield from (case(name, X=positive(7)) for name in ("log", "log2", "log10", "log1p", "sqrt", "rsqrt", "reciprocal"))
     yield from (case(name, X=np.tanh(normal(7))) for name in ("asin", "acos", "atanh"))
     yield from (case(name, X=SPECIAL) for name in ("isnan_v2", "isinf_v2", "isfinite_v2"))
+    yield from (case(name, X=x) for name in ("log1p", "expm1") for x in (1e-6 * WIDE, np.float32([-0.9, 0.4, 0.6, 40])))
+    yield from (case("logit", X=np.float32([0.001, 0.3, 0.5, 0.999]), eps=eps) for eps in (0.0, 0.01))
     yield case("acosh", X=1 + positive(7))
     yield case("round", X=HALVES)
     yield case("round", X=WIDE, decimals=1)
@@ -69,6 +71,8 @@ def pairs():
         yield case(f"bitwise_{name}", X=integers(-9, 9, 5), Y=integers(-9, 9, 5))
     yield case("logical_not", X=truths(7))
     yield case("bitwise_not", X=integers(-9, 9, 5))
+    yield from (case(f"elementwise_{name}", X=truths(9), Y=truths(9)) for name in ("add", "mul"))
+    yield case("lerp", X=WIDE, Y=normal(3, 5), Weight=normal(5))
     yield case("atan2", X1=normal(9), X2=normal(9))
     yield case("sum", X=[normal(3), normal(3), normal(3)])
     yield case("masked_fill", x=WIDE, mask=truths(3, 1), value=normal(1))
@@ -100,6 +104,8 @@ def creation():
     yield case("range", Start=known([0.5], np.float32), End=known([3], np.float32), Step=known([0.75], np.float32))
     yield case("linspace", Start=known([-1], np.float32), Stop=known([2], np.float32), Num=known([7]), dtype=FLOAT32)
     yield from (case("eye", num_rows=3, num_columns=columns, dtype=FLOAT32) for columns in (-1, 5))
+    yield case("sequence_mask", X=integers(0, 6, 2, 3), maxlen=5, out_dtype=FLOAT32)
+    yield case("sequence_mask", X=integers(0, 6, 3), MaxLenTensor=known([7]), out_dtype=INT64)
     yield case("meshgrid", {"Out": 2}, X=[normal(3), normal(4)])
     yield case("gaussian_random", shape=[2, 3], mean=2.0, std=0.0)
     yield case("uniform_random", shape=[3, 3], min=2.0, max=2.0000002, diag_num=2, diag_step=3, diag_val=5.0)
@@ -257,12 +263,14 @@ def windows():
         {"ksize": [3, 3], "strides": [2, 2], "paddings": [0, 2, 2, 0], "exclusive": False},
         {"ksize": [4, 2], "strides": [2, 2], "padding_algorithm": "SAME", "exclusive": False},
         {"ksize": [2, 2], "strides": [1, 1], "paddings": [1, 1], "padding_algorithm": "VALID", "data_format": "NHWC"},
+        {"ksize": [8, 2], "strides": [2, 2]},
+        {"ksize": [3, 13], "strides": [2, 3], "paddings": [1, 1], "exclusive": False},
+        {"ksize": [2, 2], "strides": [2, 2], "paddings": [1, 1], "ceil_mode": True, "exclusive": False},
         {"ksize": [2, 2], "paddings": [1, 1], "global_pooling": True},
     ]
     for kind in ("max", "avg"):
         yield from (case("pool2d", X=IMAGE, pooling_type=kind, **each) for each in pools)
         yield case("pool3d", X=VOLUME, pooling_type=kind, ksize=[2, 3, 2], strides=[2, 1, 3], paddings=[0, 1, 1])
-    yield case("pool2d", X=IMAGE, pooling_type="max", ksize=[2, 2], strides=[2, 2], paddings=[1, 1], ceil_mode=True)
     yield case("pool3d", X=VOLUME, pooling_type="avg", ksize=[2, 4, 3], adaptive=True)
     for extents in ([1, 1], [7, 3], [3, 4], [9, 1]):
         yield case("pool2d", X=IMAGE, pooling_type="avg", ksize=extents, adaptive=True)
@@ -286,6 +294,11 @@ def resizing():
     yield case("bilinear_interp_v2", **plain, SizeTensor=[known([5]), known([11])])
     yield case("bilinear_interp_v2", **plain, Scale=known([1.5], np.float32))
     yield case("bilinear_interp_v2", **plain, out_h=6, out_w=3, data_layout="NHWC")
+    for align in (True, False):
+        yield case("affine_grid", Theta=normal(2, 2, 3), output_shape=[2, 1, 3, 5], align_corners=align)
+        yield case(
+            "affine_grid", Theta=normal(1, 3, 4), OutputShape=known([1, 1, 2, 1 + 2 * align, 4]), align_corners=align
+        )
     for mode, padding, align in product(("bilinear", "nearest"), ("zeros", "border", "reflection"), (True, False)):
         yield case(
             "grid_sampler", X=IMAGE, Grid=normal(2, 3, 4, 2), mode=mode, padding_mode=padding, align_corners=align
@@ -321,6 +334,18 @@ def detection():
     for aligned, samples in [(True, -1), (False, -1), (False, 2)]:
         options = {"pooled_height": 2, "pooled_width": 3, "spatial_scale": 0.5, "sampling_ratio": samples}
         yield case("roi_align", X=IMAGE, ROIs=boxes, RoisNum=np.int32([1, 2]), aligned=aligned, **options)
+    anchors = {
+        "Input": IMAGE,
+        "Image": normal(1, 3, 30, 40),
+        "min_sizes": [4.0, 9.0],
+        "variances": [0.1, 0.1, 0.2, 0.3],
+    }
+    for options in [
+        {"aspect_ratios": [1.0, 2.0, 0.5, 3.0], "max_sizes": [9.0, 20.0], "flip": True, "clip": True},
+        {"aspect_ratios": [2.0], "max_sizes": [9.0, 20.0], "flip": False, "min_max_aspect_ratios_order": True},
+        {"aspect_ratios": [2.0], "step_w": 3.0, "step_h": 5.0, "offset": 0.25, "clip": False},
+    ]:
+        yield case("prior_box", {"Boxes": 1, "Variances": 1}, **anchors, **options)
     yolo = {"ImgSize": np.int32([[60, 90], [80, 70]]), "anchors": [10, 13, 30, 16], "class_num": 3, "conf_thresh": 0.3}
     yield case("yolo_box", {"Boxes": 1, "Scores": 1}, X=normal(2, 16, 3, 4), **yolo, downsample_ratio=8)
     yolo |= {"clip_bbox": False, "scale_x_y": 1.05, "iou_aware": True, "iou_aware_factor": 0.4}
@@ -344,6 +369,30 @@ def detection():
         )  # fmt: skip
 
 
+def quantized():
+    one, four, halves = np.float32([2.5]), 2 * positive(4), np.arange(-130, 130, 0.5, np.float32)
+    steps = integers(-128, 128, 3, 4, 5, dtype=np.float32)
+    for scale, axis in [(one, -1), (four, 1)]:
+        linear = {"Scale": scale, "ZeroPoint": known([0] * scale.size, np.float32), "quant_axis": axis}
+        yield from (case("quantize_linear", X=IMAGE, **linear, round_type=each) for each in (0, 1))
+        yield from (case("dequantize_linear", X=x, **linear) for x in (IMAGE, known(steps, np.float32)))
+    linear = {"Scale": np.float32([127]), "ZeroPoint": known([0], np.float32), "quant_axis": -1}
+    yield from (case("quantize_linear", X=halves, **linear, round_type=each) for each in (0, 1))
+    yield case("quantize_linear", X=40 * WIDE, **linear, bit_length=4, qmin=-8, qmax=7)
+    yield case("quantize_linear", X=WIDE, **linear, only_observer=True)
+    for name in ("moving_average_abs_max", "range_abs_max", "dequantize_moving_average_abs_max"):
+        yield from (case(f"fake_quantize_{name}", X=WIDE, InScale=one, is_test=True, bit_length=n) for n in (8, 6))
+    yield case("fake_quantize_dequantize_abs_max", X=WIDE)
+    pruned = IMAGE * np.float32([1, 0, 1, 1]).reshape(4, 1, 1)
+    yield from (case("fake_channel_wise_quantize_dequantize_abs_max", X=pruned, quant_axis=axis) for axis in (0, 1))
+    yield case("moving_average_abs_max_scale", X=WIDE, is_test=True)
+    yield case("fake_dequantize_max_abs", X=WIDE, Scale=one, max_range=127.0 * 127)
+    channels = "fake_channel_wise_dequantize_max_abs"
+    yield case(channels, X=IMAGE, Scales=[four], quant_bits=[8], quant_axis=1)
+    yield case(channels, X=IMAGE, Scales=[four, one], quant_bits=[8, 6])
+    yield case(channels, X=normal(2, 3, 4), Scales=[four, one], quant_bits=[8, 8], x_num_col_dims=2)
+
+
 FAMILIES = (
     elementwise,
     pairs,
@@ -356,6 +405,7 @@ FAMILIES = (
     resizing,
     products,
     detection,
+    quantized,
 )
 CASES = [each for family in FAMILIES for each in family()]
 
@@ -369,7 +419,27 @@ def assigned(x, index, value):
     return paddle.static.setitem(x * 1, index, value)
 
 
+def dequantized(x, scale, axis):
+    zero = paddle.zeros_like(scale)
+    settings = axis, 8, -128, 127, 0, True, False
+    steps = paddle._C_ops.quantize_linear(x, scale, zero, zero * 1, zero * 1, *settings)[0]
+    return paddle._C_ops.dequantize_linear(steps, scale, zero, zero * 1, zero * 1, *settings)[0]
+
+
+def overwritten_twice(x):
+    y = x * 2
+    paddle._C_ops.scale_(paddle._C_ops.scale_(y, 3.0, 0.0, True), 1.0, 5.0, True)
+    return y + 1
+
+
+def stepped(x):
+    return paddle.nn.BiRNN(paddle.nn.LSTMCell(5, 4), paddle.nn.LSTMCell(5, 4))(x)[0]
+
+
 FUNCTIONS = {
+    "dequantize_linear": (lambda x, s: [dequantized(x, s, 1), dequantized(x, s[:1], -1)], WIDE, 4 * positive(3)),
+    "multiply": (lambda x: overwritten_twice(x) * x, WIDE),
+    "array_read": (stepped, WIDE),
     "shape64": (lambda x: x.reshape([paddle.shape(x)[0], -1]), WIDE),
     "full_with_tensor": (lambda x: paddle.full(paddle.shape(x)[:2], x.mean()), WIDE),
     "full_int_array": (lambda x: [x[-1], x[..., ::-2], x[:, None, 1:], x[0, -1, 2]], WIDE),

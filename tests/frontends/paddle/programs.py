@@ -16,9 +16,12 @@ with warnings.catch_warnings(action="ignore"):
 RANDOM = np.random.default_rng(0)
 UNTRANSLATED = {
     "bilinear_interp",
+    "dequantize_linear",
     "expand",
     "flatten2",
+    "moving_average_abs_max_scale",
     "nearest_interp",
+    "quantize_linear",
     "reshape",
     "top_k",
     "transpose",

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+import edgekit
 from edgekit import reference
 from edgekit.conversion import convert
 from edgekit.deployment import deploy
 from edgekit.errors import UnsupportedModelError, UsageError
+from edgekit.ir import operators as op
 from tests.examples.pictures import render
 from tests.frontends.paddle.cases import CASES
 from tests.frontends.paddle.networks import NETWORKS
@@ -208,6 +210,32 @@ def test_unsupported_operators_are_listed_at_once_with_the_cut(tmp_path):
     assert refusal.match(r"my_activation +'hardswish_0.tmp_0'")
     assert refusal.match(r"my_pooling +'pool2d_0.tmp_0'")
     assert refusal.match(r"--output-tensor batch_norm_0.tmp_2")
+
+
+def test_quantized_export_keeps_its_weights_in_8_bits_and_passes_on_a_device(tmp_path, local_device):
+    quantization = paddle.quantization
+    paddle.seed(0)
+    network = paddle.nn.Sequential(paddle.nn.Conv2D(3, 16, 3), paddle.nn.ReLU(), paddle.nn.Conv2D(16, 4, 3))
+    network.eval()
+    observer = pytest.importorskip("paddle.quantization.observers").AbsmaxObserver()
+    quantizer = quantization.PTQ(quantization.QuantConfig(activation=observer, weight=observer))
+    network = quantizer.quantize(network)
+    network(paddle.to_tensor(normal(1, 3, 9, 9)))
+    paddle.jit.save(quantizer.convert(network), str(tmp_path / "model"), [paddle.static.InputSpec([1, 3, 9, 9])])
+    nodes = convert(tmp_path).entry().graph.nodes
+    steps = [node.inputs[0] for node in nodes if isinstance(node.operator, op.Dequantize)]
+    assert [each.shape for each in steps if each.data is not None] == [(16, 3, 3, 3), (4, 16, 3, 3)]
+    assert {each.dtype.name for each in steps} == {"int8"}
+    assert edgekit.verify(tmp_path, device=local_device, layers=True).passed
+
+
+def test_weight_that_the_program_updates_is_noticed(tmp_path):
+    def function(x):
+        total = paddle.static.create_parameter([4], "float32", name="total")
+        return paddle._C_ops.assign_out_(total + x, total) * 1
+
+    path, _ = write_function(function, [normal(4)], tmp_path)
+    assert "overwrites its weight 'total'" in convert(path).entry().graph.notices[0]
 
 
 def test_oracle_leaves_paddle_in_the_mode_it_found(tmp_path):

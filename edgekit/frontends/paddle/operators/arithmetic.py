@@ -15,6 +15,7 @@ FLOAT_FUNCTIONS = (
     "exp", "log", "sqrt", "erf", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh",
     "atanh", "sigmoid", "silu",
 )  # fmt: skip
+LOGICAL = {"add": "or", "multiply": "and"}
 CLOSE_ENOUGH = 1e-15  # Paddle's allclose forgives this much above its bound
 
 
@@ -65,12 +66,28 @@ def logarithm(graph: Builder, x: Value, *, base: float) -> Value:
 
 @converts("log1p")
 def log1p(graph: Builder, x: Value) -> Value:
-    return graph.unary("log", graph.add(as_float(graph, x), 1))
+    """Near zero as 2 atanh(x / (x + 2)), since adding 1 would lose x's digits."""
+    x = as_float(graph, x)
+    near_zero = graph.multiply(graph.unary("atanh", graph.divide(x, graph.add(x, 2))), 2)
+    return graph.select(graph.less(graph.unary("abs", x), 0.5), near_zero, graph.unary("log", graph.add(x, 1)))
 
 
 @converts("expm1")
 def expm1(graph: Builder, x: Value) -> Value:
-    return graph.subtract(graph.unary("exp", as_float(graph, x)), 1)
+    """As tanh(x / 2) (exp(x) + 1), in which nothing cancels."""
+    x = as_float(graph, x)
+    return graph.multiply(graph.unary("tanh", graph.multiply(x, 0.5)), graph.add(graph.unary("exp", x), 1))
+
+
+@converts("logit")
+def logit(graph: Builder, x: Value, *, eps: float = 1e-6) -> Value:
+    share = graph.clip(x, eps, 1 - eps) if eps else x
+    return graph.unary("log", graph.divide(share, graph.subtract(1, share)))
+
+
+@converts("lerp")
+def lerp(graph: Builder, x: Value, y: Value, weight: Value) -> Value:
+    return graph.add(x, graph.multiply(weight, graph.subtract(y, x)))
 
 
 @converts("square")
@@ -170,7 +187,7 @@ def _operands(graph: Builder, x: Value, y: Value, axis: int) -> list[Value]:
 @converts("less_equal", kind="less_equal")
 def binary(graph: Builder, x: Value, y: Value, *, kind: str, axis: int = -1) -> Value:
     x, y = _operands(graph, x, y, axis)
-    return graph.binary("and" if (kind, x.dtype) == ("multiply", BOOL) else kind, x, y)
+    return graph.binary(LOGICAL.get(kind, kind) if x.dtype == BOOL else kind, x, y)
 
 
 @converts("greater_than", kind="less")

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from edgekit.errors import UnsupportedModelError
 from edgekit.frontends.paddle.table import Floats, Ints, Number, Values, converts
 from edgekit.ir import Builder, DType, Value
 from edgekit.ir import operators as op
@@ -103,6 +104,14 @@ def meshgrid(graph: Builder, x: Values) -> Values:
     sizes = [each.size for each in x]
     lines = [graph.reshape(each, with_extent((1,) * len(x), axis, each.size)) for axis, each in enumerate(x)]
     return [graph.broadcast(line, sizes) for line in lines]
+
+
+@converts("sequence_mask")
+def sequence_mask(graph: Builder, x: Value, max_len: int, *, out_dtype: DType = INT64) -> Value:
+    if max_len < 0:
+        raise UnsupportedModelError("its output size depends on the data, unless it is given a maxlen")
+    graph.reserve(8 * max_len)
+    return graph.cast(graph.less(np.arange(max_len), graph.reshape(x, (*x.shape, 1))), out_dtype)
 
 
 def _random(graph: Builder, distribution: Literal["normal", "uniform"], shape: Ints, seed: int) -> Value:

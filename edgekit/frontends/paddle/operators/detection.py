@@ -4,7 +4,7 @@ import numpy as np
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
-from edgekit.frontends.paddle.table import Counted, Ints, converts
+from edgekit.frontends.paddle.table import Counted, Floats, Ints, converts
 from edgekit.ir import Builder, Value
 from edgekit.ir import operators as op
 from edgekit.ir.operators.base import require
@@ -31,6 +31,41 @@ def roi_align(
     images = graph.reduce("sum", graph.cast(passed, INT32), [1], keep_axes=False)
     operator = op.RoiAlign("average", pooled_height, pooled_width, max(sampling_ratio, 0), spatial_scale, aligned)
     return graph.apply(operator, x, boxes, images)
+
+
+@converts("prior_box")
+def prior_box(
+    graph: Builder,
+    x: Value,
+    image: Value,
+    *,
+    min_sizes: Floats,
+    aspect_ratios: Floats,
+    variances: Floats,
+    max_sizes: Floats | None = None,
+    flip: bool = True,
+    clip: bool = True,
+    step_w: float = 0.0,
+    step_h: float = 0.0,
+    offset: float = 0.5,
+    min_max_aspect_ratios_order: bool = False,
+) -> tuple[Value, Value]:
+    """SSD's anchors, as (row, column, anchor, corners) in fractions of the image, and their variances."""
+    ratios = [1.0]
+    for ratio in aspect_ratios:
+        if not np.isclose(ratio, ratios, rtol=0, atol=1e-6).any():
+            ratios += [ratio, 1 / ratio] if flip else [ratio]
+    extents = []
+    for index, size in enumerate(min_sizes):
+        square, *oblong = [(size * ratio**0.5, size / ratio**0.5) for ratio in ratios]
+        large = [(np.sqrt(size * max_sizes[index]),) * 2] if max_sizes else []
+        extents += [square, *large, *oblong] if min_max_aspect_ratios_order else [square, *oblong, *large]
+    (height, width), image_size = x.shape[2:], np.array(image.shape[:1:-1])
+    graph.reserve(128 * height * width * len(extents))
+    steps = np.array([step_w, step_h]) if step_w and step_h else image_size / (width, height)
+    centers = (np.moveaxis(np.indices((height, width))[::-1], 0, -1)[:, :, None] + offset) * steps
+    boxes = np.concatenate([(centers + sign * np.array(extents)) / image_size for sign in (-0.5, 0.5)], -1)
+    return graph.constant(boxes.clip(0, 1) if clip else boxes), graph.broadcast(graph.constant(variances), boxes.shape)
 
 
 @converts("yolo_box")

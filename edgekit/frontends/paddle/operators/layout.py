@@ -1,5 +1,6 @@
 """Channels-last tensors, for the operators whose IR form is channels-first."""
 
+from edgekit.frontends.recipes.axes import channels_first, channels_last
 from edgekit.ir import Builder, Value
 
 CHANNELS_LAST = ("NWC", "NLC", "NHWC", "NDHWC")
@@ -14,8 +15,8 @@ def spatial_axes(x: Value, data_format: str) -> range:
 
 
 def to_channels_first(graph: Builder, x: Value, data_format: str) -> Value:
-    return graph.transpose(x, (0, -1, *range(1, x.rank - 1))) if data_format in CHANNELS_LAST else x
+    return channels_first(graph, x) if data_format in CHANNELS_LAST else x
 
 
 def from_channels_first(graph: Builder, x: Value, data_format: str) -> Value:
-    return graph.transpose(x, (0, *range(2, x.rank), 1)) if data_format in CHANNELS_LAST else x
+    return channels_last(graph, x) if data_format in CHANNELS_LAST else x

@@ -6,21 +6,19 @@ from typing import Literal, NamedTuple
 from edgekit.frontends import recipes
 from edgekit.frontends.paddle.operators.movement import as_matrix
 from edgekit.frontends.paddle.table import Values, converts
+from edgekit.frontends.recipes.axes import transpose_matrices
 from edgekit.ir import Builder, Value
 from edgekit.ir import operators as op
 from edgekit.ir.operators.base import require
 from edgekit.ir.values import INT32
 
 
-def _transposed(graph: Builder, x: Value) -> Value:
-    return graph.transpose(x, (*range(x.rank - 2), -1, -2)) if x.rank > 1 else x
-
-
 @converts("matmul", "legacy_matmul", "bmm")
 def matmul(
     graph: Builder, x: Value, y: Value, *, transpose_x: bool = False, transpose_y: bool = False, alpha: float = 1.0
 ) -> Value:
-    product = graph.matmul(_transposed(graph, x) if transpose_x else x, _transposed(graph, y) if transpose_y else y)
+    left = transpose_matrices(graph, x) if transpose_x else x
+    product = graph.matmul(left, transpose_matrices(graph, y) if transpose_y else y)
     return product if alpha == 1 else graph.multiply(product, alpha)
 
 

@@ -1,12 +1,15 @@
 """Interpolation."""
 
+import math
 from typing import Literal
 
 import numpy as np
 
+from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
 from edgekit.frontends.paddle.operators.layout import spatial_axes
 from edgekit.frontends.paddle.table import Floats, Ints, converts
+from edgekit.frontends.recipes.axes import transpose_matrices
 from edgekit.ir import Builder, Value
 from edgekit.ir.operators.base import require
 
@@ -70,3 +73,16 @@ def grid_sample(
     align_corners: bool = True,
 ) -> Value:
     return recipes.grid_sample(graph, x, grid, MODES[mode], padding_mode, align_corners)
+
+
+@converts("affine_grid")
+def affine_grid(graph: Builder, x: Value, output_shape: Ints, *, align_corners: bool = True) -> Value:
+    """x holds a matrix for each image, which maps (column, row, 1), from -1 to 1, to a place to sample."""
+    batch, _, *sizes = output_shape
+    if align_corners and 1 in sizes:
+        raise UnsupportedModelError("an axis of one element has no two corners to align, and Paddle gives NaN")
+    graph.reserve(64 * abs(math.prod(sizes)))
+    lines = [np.linspace(-1, 1, size) * (1 if align_corners else 1 - 1 / size) for size in sizes]
+    points = np.stack([*np.meshgrid(*lines, indexing="ij")[::-1], np.ones(sizes)], -1).reshape(-1, len(sizes) + 1)
+    places = graph.matmul(graph.constant(points, x.dtype), transpose_matrices(graph, x))
+    return graph.reshape(places, (batch, *sizes, len(sizes)))

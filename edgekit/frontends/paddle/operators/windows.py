@@ -91,17 +91,41 @@ def pool(
     data_format: str = "NCHW",
 ) -> Value:
     x, kind = to_channels_first(graph, x, data_format), POOLS[pooling_type]
+    if adaptive and kind == "max":
+        raise UnsupportedModelError("Paddle's versions disagree on it. Export it as nn.AdaptiveMaxPool2D")
     if global_pooling or adaptive:
         y = _adaptive_pool(graph, kind, x, [1] * (x.rank - 2) if global_pooling else kernel_size)
     else:
         pads = _pads(padding_algorithm, paddings, x, kernel_size, strides)
-        y = recipes.pool(
-            graph, kind, x, kernel_size, strides=strides, pads=pads, ceil_mode=ceil_mode, keep_empty=True,
-            count_pads=not exclusive,
-        )  # fmt: skip
-        if kind == "average" and not exclusive and pads[0] != pads[1]:
-            y = _recounted(graph, x, y, kernel_size, strides, pads)
+        y = _slide(graph, kind, x, kernel_size, strides, pads, ceil_mode, count_pads=not exclusive)
     return from_channels_first(graph, y, data_format)
+
+
+def _slide(
+    graph: Builder,
+    kind: Literal["max", "average", "argmax"],
+    x: Value,
+    kernel_size: Ints,
+    strides: Ints,
+    pads: recipes.Pads,
+    ceil_mode: bool,
+    count_pads: bool = False,
+) -> Value:
+    # Paddle's count of windows rounds toward zero, so one that is less than a stride too large still fits once.
+    padded = map(sum, zip(x.shape[2:], *pads, strict=True))
+    axes = zip(kernel_size, padded, strides, strict=True)
+    window = [room if 0 < size - room < stride else size for size, room, stride in axes]
+    y = recipes.pool(
+        graph, kind, x, window, strides=strides, pads=pads, ceil_mode=ceil_mode, keep_empty=True, count_pads=count_pads
+    )
+    if kind != "average":
+        return y
+    if count_pads:
+        return y if pads[0] == pads[1] else _recounted(graph, x, y, window, strides, pads)
+    last_starts = (np.array(y.shape[2:]) - 1) * strides - pads[0]
+    if (last_starts >= x.shape[2:]).any():
+        raise UnsupportedModelError("its last window lies outside its input, and Paddle averages that to NaN")
+    return y
 
 
 def _recounted(graph: Builder, x: Value, means: Value, window: Ints, strides: Ints, pads: recipes.Pads) -> Value:
@@ -151,12 +175,8 @@ def max_pool_with_index(
         return (_adaptive_pool(graph, "max", x, [1, 1] if global_pooling else kernel_size),)
     if dilations and set(dilations) != {1}:
         raise UnsupportedModelError("dilated pooling is not supported")
-    pads = paddings, paddings
-    largest, places = (
-        recipes.pool(graph, kind, x, kernel_size, strides=strides, pads=pads, ceil_mode=ceil_mode, keep_empty=True)
-        for kind in ("max", "argmax")
-    )
-    return largest, graph.cast(places, INT32)
+    geometry = kernel_size, strides, (paddings, paddings), ceil_mode
+    return _slide(graph, "max", x, *geometry), graph.cast(_slide(graph, "argmax", x, *geometry), INT32)
 
 
 @converts("unfold")

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
+from edgekit.frontends.recipes.axes import channels_first, channels_last, transpose_matrices
 from edgekit.frontends.tflite.table import SAME, Ints, Node, Stored, converts
 from edgekit.frontends.tflite.tensors import Quantization
 from edgekit.ir import Array, Builder, Shape, Value
@@ -14,14 +15,6 @@ from edgekit.ir.operators.base import require
 
 FIXED_POINT_ONE = 1024
 """LiteRT resizes signed integers with positions that have ten fractional bits."""
-
-
-def _channels_first(graph: Builder, x: Value) -> Value:
-    return graph.transpose(x, (0, x.rank - 1, *range(1, x.rank - 1)))
-
-
-def _channels_last(graph: Builder, x: Value) -> Value:
-    return graph.transpose(x, (0, *range(2, x.rank), 1))
 
 
 def _pads(
@@ -67,11 +60,11 @@ def conv(
     strides: Shape,
     dilations: Shape,
 ) -> Value:
-    x, weights, bias = _channels_first(graph, x), graph.transpose(weights, order), _real_bias(graph, bias, node)
+    x, weights, bias = channels_first(graph, x), graph.transpose(weights, order), _real_bias(graph, bias, node)
     pads = _pads(padding, x.shape[2:], weights.shape[2:], strides, dilations)
     groups = x.shape[1] // weights.shape[1]
     y = recipes.conv(graph, x, weights, bias, strides=strides, dilations=dilations, pads=pads, groups=groups)
-    return _channels_last(graph, y)
+    return channels_last(graph, y)
 
 
 @converts("TRANSPOSE_CONV", order=(3, 0, 1, 2), dilations=(1, 1))
@@ -90,13 +83,13 @@ def conv_transpose(
     dilations: Shape,
 ) -> Value:
     """The transpose of the convolution that takes an input of `shape`."""
-    x, weights, bias = _channels_first(graph, x), graph.transpose(weights, order), _real_bias(graph, bias, node, 2)
+    x, weights, bias = channels_first(graph, x), graph.transpose(weights, order), _real_bias(graph, bias, node, 2)
     sizes, window = shape[1:-1], weights.shape[2:]
     before, _ = _pads(padding, sizes, window, strides, dilations)
     axes = zip(x.shape[2:], window, strides, dilations, before, sizes, strict=True)
     after = [(count - 1) * step + (extent - 1) * gap + 1 - pad - size for count, extent, step, gap, pad, size in axes]
     y = recipes.conv_transpose(graph, x, weights, bias, strides=strides, dilations=dilations, pads=(before, after))
-    return _channels_last(graph, y)
+    return channels_last(graph, y)
 
 
 @converts("Convolution2DTransposeBias")
@@ -141,10 +134,7 @@ def fully_connected(
 
 @converts("BATCH_MATMUL")
 def batch_matmul(graph: Builder, a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
-    def oriented(x: Value, swap: bool) -> Value:
-        return graph.transpose(x, (*range(x.rank - 2), -1, -2)) if swap else x
-
-    return graph.matmul(oriented(a, adj_x), oriented(b, adj_y))
+    return graph.matmul(transpose_matrices(graph, a) if adj_x else a, transpose_matrices(graph, b) if adj_y else b)
 
 
 @converts("AVERAGE_POOL_2D", kind="average")
@@ -164,9 +154,9 @@ def pool(
     pads = _pads(padding, x.shape[1:-1], window, strides)
 
     def slide(image: Value) -> Value:
-        image = _channels_first(graph, image)
+        image = channels_first(graph, image)
         y = recipes.pool(graph, "max" if kind == "max" else "average", image, window, strides=strides, pads=pads)
-        return _channels_last(graph, y)
+        return channels_last(graph, y)
 
     return graph.unary("sqrt", slide(graph.multiply(x, x))) if kind == "l2" else _in_steps(graph, x, slide)
 
@@ -178,7 +168,7 @@ def _resize(
     require(x.rank == 4 and len(size) == 2 and min(size) > 0, f"it cannot resize {x} to {size}")
     graph.reserve(16 * sum(size))
     positions = {axis + 2: place(x.shape[axis + 1], extent) for axis, extent in enumerate(size)}
-    return _channels_last(graph, recipes.sample(graph, _channels_first(graph, x), positions, sampling))
+    return channels_last(graph, recipes.sample(graph, channels_first(graph, x), positions, sampling))
 
 
 def _ratio(size: int, extent: int, align_corners: bool) -> tuple[int, int]:
