@@ -8,11 +8,11 @@ from google.protobuf import json_format
 
 from edgekit.conversion import convert
 from edgekit.errors import EdgekitError
+from tests.frontends.mutation import NUMBERS, mutated_bytes
 from tests.frontends.paddle.cases import CASES
 from tests.frontends.paddle.programs import Known, normal, paddle, small_cnn, write_case, write_function
 
 ProgramDesc = paddle.base.proto.framework_pb2.ProgramDesc
-NUMBERS = [0, 1, -1, 2, -2, 3, 5, 9, 1000, 2**31 - 1, -(2**31), 2**62]
 ODD_VALUES = [None, "", "x", [], [[]], {}, 0.5, 1e300]
 
 
@@ -41,14 +41,6 @@ def seed_models(folder, every=1):
     whole = [read(*write_function(looping, [normal(2)], folder))]
     whole += [read(*write_function(small_cnn, [normal(1, 3, 9, 9)], folder, legacy=each)) for each in (True, False)]
     return seeds + whole * (len(seeds) // 9)
-
-
-def mutated_bytes(data, draw):
-    data = bytearray(data)
-    for _ in range(draw.randint(1, 3)):
-        at = draw.randrange(len(data) + 1)
-        data[at : at + draw.choice([0, 1, 1, 1, 8, len(data)])] = draw.randbytes(draw.choice([0, 1, 1, 1, 8]))
-    return bytes(data)
 
 
 def places(tree):

@@ -9,6 +9,7 @@ import pytest
 
 from edgekit import reference
 from edgekit.conversion import open_source
+from edgekit.frontends.formats import paddle_program
 
 with warnings.catch_warnings(action="ignore"):
     paddle = pytest.importorskip("paddle", reason="needs the extra: pip install 'edgekit[paddle]'")
@@ -145,13 +146,20 @@ def assert_same(actual, expected):
         np.testing.assert_allclose(actual[name], wanted, rtol=1e-4 * (wanted.dtype.kind == "f"), atol=floor)
 
 
+def in_paddle(source):
+    """The oracle in this process. A process of its own would import Paddle again for every case."""
+    from edgekit.oracles.paddle import PaddleOracle
+
+    return PaddleOracle(paddle_program(source.path), source.conversion.outputs)
+
+
 def check_against_paddle(path, feed, **options):
     """Returns the source and the entry, once the imported graph has given Paddle's results."""
     constants = {name: each.array for name, each in feed.items() if isinstance(each, Known)}
     inputs = {name: each for name, each in feed.items() if name not in constants}
     source = open_source(path, constants=constants, **options)
     entry = source.convert({name: each.shape for name, each in inputs.items()})
-    assert_same(reference.run(entry.graph, inputs), source.oracle(entry).run(inputs))
+    assert_same(reference.run(entry.graph, inputs), in_paddle(source).run(inputs | constants))
     return source, entry
 
 

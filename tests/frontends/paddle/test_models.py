@@ -17,6 +17,7 @@ from tests.frontends.paddle.programs import (
     case,
     check_against_paddle,
     edited,
+    in_paddle,
     normal,
     paddle,
     small_cnn,
@@ -32,7 +33,7 @@ def assert_every_tensor_is_paddles(source, entry, feed):
     values = reference.run_nodes(graph.nodes, {port.value: feed[port.name] for port in graph.inputs})
     ours = {name: values[value] for name, value in graph.tensors.items()}
     assert len(ours) > 5
-    assert_same(ours, source.oracle(entry).trace(feed, list(ours)))
+    assert_same(ours, in_paddle(source).trace(feed, list(ours)))
 
 
 @both_formats
@@ -41,7 +42,7 @@ def test_small_cnn_gives_paddles_result_on_a_device_and_at_every_layer(legacy, t
     source, entry = check_against_paddle(path.parent, feed)
     assert_every_tensor_is_paddles(source, entry, feed)
     with deploy(source, local_device) as predictor:
-        assert_same(predictor.predict(feed), source.oracle(entry).run(feed))
+        assert_same(predictor.predict(feed), in_paddle(source).run(feed))
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -58,8 +59,8 @@ def test_exported_network_gives_paddles_result_at_every_layer(name, tmp_path):
 @pytest.mark.parametrize("weights_file", [None, "__params__"])
 def test_old_model_folder_gives_paddles_result(weights_file, tmp_path):
     path, feed = write_function(small_cnn, [normal(1, 3, 9, 9)], tmp_path, legacy=True)
-    source, entry = check_against_paddle(path, feed)
-    expected = source.oracle(entry).run(feed)
+    source, _ = check_against_paddle(path, feed)
+    expected = in_paddle(source).run(feed)
     folder = tmp_path / "old"
     folder.mkdir()
     path.rename(folder / "__model__")
@@ -155,7 +156,7 @@ def test_random_operator_has_paddles_distribution_and_seed_rule(operator, attrib
     paths, _ = write_case(case(operator, shape=[100, 200], seed=seed, **attributes), tmp_path)
     for path in paths:
         model = convert(path)
-        oracle = model.source.oracle(model.entry())
+        oracle = in_paddle(model.source)
         with deploy(model, local_device) as predictor:
             ours, theirs = ([run({})["result_Out_0"] for _ in range(2)] for run in (predictor.predict, oracle.run))
         assert np.array_equal(*ours) == np.array_equal(*theirs) == bool(seed)
@@ -185,7 +186,7 @@ def test_operator_gives_paddles_result_on_a_device(each, tmp_path, local_device)
     for path in paths:
         model = convert(path)
         with deploy(model, local_device) as predictor:
-            assert_same(predictor.predict(feed), model.source.oracle(model.entry()).run(feed))
+            assert_same(predictor.predict(feed), in_paddle(model.source).run(feed))
 
 
 @pytest.mark.parametrize(("name", "shape"), [("ppocr_det", (1, 3, 64, 160)), ("ppocr_rec", (1, 3, 48, 160))])
@@ -212,7 +213,7 @@ def test_unsupported_operators_are_listed_at_once_with_the_cut(tmp_path):
     assert refusal.match(r"--output-tensor batch_norm_0.tmp_2")
 
 
-def test_quantized_export_keeps_its_weights_in_8_bits_and_passes_on_a_device(tmp_path, local_device):
+def test_quantized_export_keeps_its_weights_in_8_bits_and_passes_on_a_device(tmp_path):
     quantization = paddle.quantization
     paddle.seed(0)
     network = paddle.nn.Sequential(paddle.nn.Conv2D(3, 16, 3), paddle.nn.ReLU(), paddle.nn.Conv2D(16, 4, 3))
@@ -226,7 +227,7 @@ def test_quantized_export_keeps_its_weights_in_8_bits_and_passes_on_a_device(tmp
     steps = [node.inputs[0] for node in nodes if isinstance(node.operator, op.Dequantize)]
     assert [each.shape for each in steps if each.data is not None] == [(16, 3, 3, 3), (4, 16, 3, 3)]
     assert {each.dtype.name for each in steps} == {"int8"}
-    assert edgekit.verify(tmp_path, device=local_device, layers=True).passed
+    assert edgekit.verify(tmp_path, device="local", layers=True).passed
 
 
 def test_weight_that_the_program_updates_is_noticed(tmp_path):

@@ -15,6 +15,7 @@ from tests.frontends.paddle.programs import (
     case,
     check_against_paddle,
     edited,
+    in_paddle,
     normal,
     paddle,
     write_case,
@@ -41,8 +42,8 @@ def test_what_paddle_3_writes_for_a_function_gives_its_result(operator, tmp_path
 @pytest.mark.parametrize(("old", "current"), SYNONYMS.items())
 def test_operator_that_paddle_cannot_run_gives_its_synonyms_result(old, current, tmp_path):
     (path, *_), feed = write_case(next(each for each in CASES if each.operator == current), tmp_path)
-    source, entry = check_against_paddle(path, feed)
-    expected = source.oracle(entry).run(feed)
+    source, _ = check_against_paddle(path, feed)
+    expected = in_paddle(source).run(feed)
     with edited(path) as operations:
         next(each for each in operations if each.type == current).type = old
     assert_same(reference.run(convert(path).entry().graph, feed), expected)

@@ -1,6 +1,6 @@
-"""Fuzzes the Paddle frontend: python -m scripts.fuzz_paddle [--seconds 600] [--first 0]
+"""Fuzzes a frontend: python -m scripts.fuzz_frontend {tflite,paddle} [--seconds 600] [--first 0]
 
-Prints each kind of finding once, with the number that repeats it. Needs the `paddle` extra for its seed models.
+Prints each kind of finding once, with the number that repeats it. Needs the format's extra.
 """
 
 import argparse
@@ -10,9 +10,8 @@ import sys
 import tempfile
 import time
 import traceback
+from importlib import import_module
 from pathlib import Path
-
-from tests.frontends.paddle.fuzzing import fuzz, seed_models
 
 MEMORY_LIMIT_BYTES = 8 << 30
 SLOW_S = 10
@@ -20,17 +19,19 @@ SLOW_S = 10
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("format", choices=["tflite", "paddle"])
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--first", type=int, default=0, help="the number of the first mutant")
     options = parser.parse_args()
+    fuzzer = import_module(f"tests.frontends.{options.format}.fuzzing")
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_LIMIT_BYTES, MEMORY_LIMIT_BYTES))
     findings, converted = set(), 0
     with tempfile.TemporaryDirectory() as scratch:
-        seeds, deadline = seed_models(Path(scratch)), time.monotonic() + options.seconds
+        seeds, deadline = fuzzer.seed_models(Path(scratch)), time.monotonic() + options.seconds
         for number in itertools.count(options.first):
             started, finding = time.thread_time(), ""
             try:
-                converted += fuzz(seeds, number, Path(scratch, "mutant"))
+                converted += fuzzer.fuzz(seeds, number, Path(scratch, "mutant"))
             except Exception as error:
                 place = traceback.extract_tb(error.__traceback__)[-1]
                 finding = f"{type(error).__name__} at {place.filename}:{place.lineno}"
