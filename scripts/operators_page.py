@@ -20,6 +20,10 @@ RESTRICTIONS = {
     "GRU, LSTM, RNN": "`input_forget`, and activations other than Relu, Sigmoid, Softplus and Tanh",
     "LpPool": "`ceil_mode`",
     "NonZero": "an input that is not constant",
+    "com.microsoft.GatherBlockQuantized": "blocks along another axis than the last; floats of 8 bits or fewer",
+    "com.microsoft.GroupQueryAttention": "a soft cap, sinks, a quantised cache, a total length that is not known",
+    "com.microsoft.MatMulNBits": "float zero points and group indices",
+    "If": "a condition that depends on the data, unless both branches give tensors of the same shapes",
     "Scan": "opset 8's sequence lengths",
 }
 

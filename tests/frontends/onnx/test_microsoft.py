@@ -23,7 +23,24 @@ def without_statistics(case):
     return case
 
 
+def grouped(length, capacity, last, total, *rest, packed=False, **options):
+    """Four heads of queries and two of keys, of 16 each, after a cache of `capacity` rows."""
+    x, past = normal(len(last), length, 128), normal(2, len(last), 2, capacity, 16)
+    inputs = *((x, None, None) if packed else np.split(x, [64, 96], 2)), *past, np.int32(last), np.int32(total)
+    return fused("GroupQueryAttention", *inputs, *rest, fed=6, outputs=3, num_heads=4, kv_num_heads=2, **options)
+
+
+TURNS = normal(12, 8), normal(8, 12).T
+
 CASES = {
+    "grouped_prompt": grouped(5, 0, [2, 4], 5, *TURNS, do_rotary=1),
+    "grouped_prompt_into_a_fixed_cache": grouped(5, 9, [4], 5, packed=True, scale=0.1),
+    "grouped_padded_prompts": grouped(5, 0, [1, 4], 5, local_window_size=2),
+    "grouped_step": grouped(1, 4, [4, 4], 5, *TURNS, do_rotary=1, rotary_interleaved=1, smooth_softmax=-1),
+    "grouped_step_in_a_fixed_cache": grouped(1, 9, [2, 7], 9, *TURNS, do_rotary=1, packed=True),
+    "grouped_chunk_in_a_window": grouped(3, 5, [7], 8, local_window_size=2),
+    "grouped_positions_and_bias": grouped(3, 5, [7], 8, *TURNS, whole(9, 3, 4)[None], normal(1, 1, 3, 8), do_rotary=1),
+    "grouped_prompt_with_positions": grouped(3, 0, [2], 3, *TURNS, whole(5, 1, 4)[None], do_rotary=1),
     "attention": fused("Attention", X, *PROJECTION, num_heads=2),
     "attention_with_flags": fused("Attention", X, *PROJECTION, FLAGS, None, normal(1, 2, 5, 5), num_heads=2, scale=0.3),
     "attention_with_lengths": fused("Attention", X, *PROJECTION, np.array([3, 5], np.int32), num_heads=2),
@@ -99,3 +116,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_fused_operator_matches(name):
     assert_matches_runtime(CASES[name])
+
+
+def test_attention_over_a_fixed_cache_matches_on_the_device(local_device):
+    assert_matches_runtime(CASES["grouped_step_in_a_fixed_cache"], local_device)

@@ -10,7 +10,7 @@ from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
 from edgekit import passes, reference
-from tests.frontends.onnx.harness import Case, assert_matches_runtime, make_case, normal, one_node
+from tests.frontends.onnx.harness import Case, assert_matches_runtime, make_case, normal, one_node, whole
 
 
 @pytest.fixture
@@ -86,3 +86,13 @@ def test_four_bit_blocks_match(with_zero_points):
     packed, zero_points = (random.integers(0, 256, shape, np.uint8) for shape in ((10, 3, 8), (10, 2)))
     inputs = normal(2, 40), packed, normal(10, 3), *[zero_points][:with_zero_points]
     assert_matches_runtime(one_node("com.microsoft.MatMulNBits", *inputs, K=40, N=10, bits=4, block_size=16))
+
+
+@pytest.mark.parametrize("with_zero_points", [False, True])
+@pytest.mark.parametrize("kind", ["INT4", "UINT4", "UINT8"])
+def test_rows_of_a_four_bit_table_match(kind, with_zero_points):
+    random, dtype = np.random.default_rng(0), helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, kind))
+    shapes = ((10, 24), (10, 2)) if kind == "UINT8" else ((10, 48), (10, 3))
+    table, zero_points = (random.integers(0, 256, shape).astype(dtype) for shape in shapes)
+    inputs = table, whole(7, -1, 0, 7).reshape(2, 2), normal(10, 3), *[zero_points][:with_zero_points]
+    assert_matches_runtime(one_node("com.microsoft.GatherBlockQuantized", *inputs, fed=0, opset=21, block_size=16))

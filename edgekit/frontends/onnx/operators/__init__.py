@@ -2,6 +2,7 @@
 
 from edgekit.frontends.onnx.operators import (  # noqa: F401
     attention,
+    blocks,
     control,
     creation,
     detection,
@@ -9,6 +10,7 @@ from edgekit.frontends.onnx.operators import (  # noqa: F401
     indexing,
     linear,
     microsoft,
+    microsoft_attention,
     movement,
     normalization,
     quantized,

@@ -55,7 +55,7 @@ def _repeat_heads(graph: OnnxBuilder, x: Value, heads: int) -> Value:
     return x if x.shape[1] in (1, heads) else graph.gather(x, sources, 1)
 
 
-def _zero_barred_rows(graph: OnnxBuilder, x: Value, bias: Value | None) -> Value:
+def zero_barred_rows(graph: OnnxBuilder, x: Value, bias: Value | None) -> Value:
     """A query that may see no key gives zeros."""
     if bias is None:
         return x
@@ -113,11 +113,11 @@ def attention(
         raw = graph.multiply(graph.matmul(queries, graph.move_axis(_repeat_heads(graph, keys, heads), 2, 3)), scale)
         capped = graph.multiply(graph.unary("tanh", graph.divide(raw, softcap)), softcap) if softcap else raw
         masked = graph.add(capped, bias) if bias else capped
-        weights = _zero_barred_rows(graph, graph.apply(op.Softmax(3), masked), bias)
+        weights = zero_barred_rows(graph, graph.apply(op.Softmax(3), masked), bias)
         y = graph.matmul(weights, _repeat_heads(graph, values, heads))
         scores = [(raw, capped, masked, weights)[qk_matmul_output_mode]]
     else:
-        y, scores = _zero_barred_rows(graph, attend(graph, queries, keys, values, bias, scale), bias), []
+        y, scores = zero_barred_rows(graph, attend(graph, queries, keys, values, bias, scale), bias), []
     return [join_heads(graph, y) if joined else y, keys, values, *scores]
 
 
