@@ -27,13 +27,18 @@ class Shell:
     def start(self, script: str, timeout_s: float) -> "Command":
         return Command(self.server.open_service(self.serial, f"shell,v2,raw:{script}"), timeout_s)
 
-    def run(self, script: str, doing: str, stdin: Iterable[Contents] = ()) -> bytes:
-        """The script's stdout. `doing` completes the sentence "it failed while ..."."""
+    def run(self, script: str, doing: str, stdin: Iterable[Contents] | None = None) -> bytes:
+        """The script's stdout. `doing` completes the sentence "it failed while ...".
+
+        Without `stdin` the script must read none. Nothing is sent to it then: writing to one that has ended resets the
+        connection, which can cost its output.
+        """
         with self.start(script, stall_timeout_s()) as command:
             try:
-                with suppress(EOFError):  # it may end without reading everything
-                    command.send(stdin)
-                    command.close_stdin()
+                if stdin is not None:
+                    with suppress(EOFError):  # it may end without reading everything
+                        command.send(stdin)
+                        command.close_stdin()
                 output = command.receive_rest()
             except TimeoutError:
                 raise DeviceError(f"{self.name} did not answer for {command.timeout_s:g} s while {doing}") from None
