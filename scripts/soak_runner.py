@@ -40,7 +40,7 @@ def soak_runner(file: Path, prediction: bytes) -> None:
 
     with subprocess.Popen([wire.RUNNER, "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as runner:
         runner.stdout.read(wire.GREETING_BYTES)
-        process, frames = psutil.Process(runner.pid), (wire.frame(wire.UNLOAD), wire.load(file), prediction)
+        process, frames = psutil.Process(runner.pid), (wire.load(file), prediction)
         watch("runner, load and close", process, lambda: [request(frame) for frame in frames], ROUNDS)
         watch("runner, predict", process, lambda: request(prediction), PREDICTIONS)
 

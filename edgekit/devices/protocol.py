@@ -17,7 +17,7 @@ from edgekit.plan import DeviceDescription
 
 MARKER = b"\nEDGEKIT-RUNNER\n"
 VERSION = 1
-Request = IntEnum("Request", "DESCRIBE LOAD WRITE READ RUN PREDICT RESET BINARIES UNLOAD CLOSE")
+Request = IntEnum("Request", "DESCRIBE LOAD WRITE READ RUN PREDICT RESET BINARIES CLOSE")
 OK, ERROR, PROGRESS = 100, 101, 102
 BAD_MODEL_FILE = 2
 LOADING_BINARY, BUILDING_SOURCE = 0, 1
@@ -129,6 +129,11 @@ class Runner(Closing):
             )
             return Drivers(tuple((each["path"], each["result"]) for each in found["libraries"]), tuple(devices))
 
+    def load(self, path: str, cache_folder: str, ignore_binaries: bool, on_progress: Callable[[int, int], None]) -> int:
+        """Gives the number of programs built from source. `on_progress` gets a stage and a program's index."""
+        payload = [string(path), string(cache_folder), numbers(ignore_binaries)]
+        return numbers_in(self.wait(self.submit(Request.LOAD, payload, NUMBER_BYTES, on_progress)))[0]
+
     def binaries(self) -> Iterator[bytes]:
         rest = memoryview(self.request(Request.BINARIES, size_bytes=None))
         while rest:
@@ -147,9 +152,8 @@ class Runner(Closing):
     def _receive_frame(self) -> None:
         reply = self._open[0]
         kind, length = numbers_in(self.channel.receive(2 * NUMBER_BYTES))
-        if kind == PROGRESS and length == 3 * NUMBER_BYTES and reply.on_progress:
-            stage, done, _ = numbers_in(self.channel.receive(length))
-            reply.on_progress(stage, done)
+        if kind == PROGRESS and length == 2 * NUMBER_BYTES and reply.on_progress:
+            reply.on_progress(*numbers_in(self.channel.receive(length)))
             return
         if kind == OK and (length == reply.size_bytes or (reply.size_bytes is None and length <= LONGEST_REPLY_BYTES)):
             reply.outcome = self.channel.receive(length)

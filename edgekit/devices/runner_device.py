@@ -63,7 +63,19 @@ class RunnerDevice(Device):
 
     def load(self, plan: Plan, keep: bool = False) -> Session:
         file = modelfile.encode_plan(dataclasses.replace(plan, layers=()))
-        return self._load(plan, file, keep, replace=False, rebuild=False)
+        replace = rebuild = False  # each remedy is tried once
+        while True:
+            stages: set[int] = set()
+            try:
+                return self._load_once(plan, file, keep, replace, rebuild, stages)
+            except FileRefusedError:
+                if replace:
+                    raise
+                replace = True
+            except RunnerLostError:
+                if rebuild or protocol.LOADING_BINARY not in stages:
+                    raise
+                rebuild = True  # a stale binary can crash a driver
 
     def close(self) -> None:
         while self._spare:
@@ -80,44 +92,31 @@ class RunnerDevice(Device):
     def _answer_timeout_s(self) -> float:
         return min(self.timeout_s, chosen_timeout_s(ANSWER_TIMEOUT_S))
 
-    def _load(self, plan: Plan, file: modelfile.Encoded, keep: bool, replace: bool, rebuild: bool) -> Session:
+    def _load_once(
+        self, plan: Plan, file: modelfile.Encoded, keep: bool, replace: bool, rebuild: bool, stages: set[int]
+    ) -> Session:
+        """Notes in `stages` what the runner got to, even if it fails."""
         cached = [binaries.path_of(self.description.key, program) for program in plan.programs] if keep else []
-        stages: set[int] = set()
-        try:
-            with ExitStack() as on_failure:
-                with self._placed(file, keep, replace) as path:
-                    folder = self._binary_folder(cached) if keep else ""
-                    runner = on_failure.enter_context(self._runner())
-                    runner.channel.timeout_s = self.timeout_s
-                    request = [protocol.string(path), numbers(0, 0), protocol.string(folder), numbers(rebuild)]
-                    compiled = self._request_load(runner, request, len(plan.programs), stages)
-                if keep and (compiled or not all(map(binaries.read, cached))):
-                    for cache_file, binary in zip(cached, runner.binaries(), strict=False):
-                        binaries.write(cache_file, binary)
-                runner.channel.timeout_s = self._answer_timeout_s()
-                on_failure.pop_all()
-        except FileRefusedError:
-            if replace:
-                raise
-            return self._load(plan, file, keep, replace=True, rebuild=rebuild)
-        except RunnerLostError:
-            if rebuild or protocol.LOADING_BINARY not in stages:
-                raise
-            return self._load(plan, file, keep, replace, rebuild=True)  # a stale binary can crash a driver
+
+        def on_progress(stage: int, program: int) -> None:
+            stages.add(stage)
+            if stage == protocol.BUILDING_SOURCE:
+                report(program)
+
+        with ExitStack() as on_failure:
+            with self._placed(file, keep, replace) as path:
+                folder = self._binary_folder(cached) if keep else ""
+                runner = on_failure.enter_context(self._runner())
+                runner.channel.timeout_s = self.timeout_s
+                with reporting(self._on_progress, self.name, "build", len(plan.programs)) as report:
+                    compiled = runner.load(path, folder, rebuild, on_progress)
+            if keep and (compiled or not all(map(binaries.read, cached))):
+                for cache_file, binary in zip(cached, runner.binaries(), strict=False):
+                    binaries.write(cache_file, binary)
+            runner.channel.timeout_s = self._answer_timeout_s()
+            on_failure.pop_all()
         suspects = cached if protocol.LOADING_BINARY in stages else []
         return RunnerSession(runner, plan, compiled, lambda: self._forget(suspects))
-
-    def _request_load(self, runner: Runner, request: Sequence[bytes], programs: int, stages: set[int]) -> int:
-        """Gives the number of programs built from source, and notes the stages that the runner reached."""
-        with reporting(self._on_progress, self.name, "build", programs) as report:
-
-            def on_progress(stage: int, done: int) -> None:
-                stages.add(stage)
-                if stage == protocol.BUILDING_SOURCE:
-                    report(done)
-
-            reply = runner.submit(Request.LOAD, request, 2 * NUMBER_BYTES, on_progress)
-            return protocol.numbers_in(runner.wait(reply))[1]
 
 
 class RunnerSession(Session):

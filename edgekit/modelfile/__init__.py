@@ -1,11 +1,11 @@
 """Reads and writes `.ekm` files (docs/file-format.md)."""
 
-from edgekit.modelfile.container import SIGNATURE, Encoded
+from edgekit.modelfile.container import Encoded
 from edgekit.modelfile.contents import Entry, ModelFile, StoredPlan
 from edgekit.modelfile.reader import parse, read, read_plan
 from edgekit.modelfile.writer import encode_plan, hash_graph, serialize, write
 
 __all__ = [
-    "SIGNATURE", "Encoded", "Entry", "ModelFile", "StoredPlan", "encode_plan", "hash_graph", "parse", "read",
-    "read_plan", "serialize", "write",
+    "Encoded", "Entry", "ModelFile", "StoredPlan", "encode_plan", "hash_graph", "parse", "read", "read_plan",
+    "serialize", "write",
 ]  # fmt: skip

@@ -26,10 +26,11 @@ bool session_load_best(Session *session, const Device *device, ModelFile *file, 
   fail(error, EDGEKIT_DEVICE_ERROR, "no plan of the model runs on %s", device->name);
   for (Distance wanted = SAME_DRIVER; wanted <= FOREIGN; wanted++) {
     for (size_t i = 0; i < entry->plans.count; i++) {
-      PlanLabel label = plan_label(vector_table(entry->plans, i));
+      Table plan = vector_table(entry->plans, i);
+      PlanLabel label = plan_label(plan);
       if (distance(label, device) != wanted) continue;
       Error reason;
-      if (session_load(session, device, file, entry, i, options, &reason)) return true;
+      if (session_load(session, device, file, plan, options, &reason)) return true;
       if (!model_file_sound(file, error)) return false;
       extend_error(error, "\n  %s: %s", label.target, reason.message);
     }

@@ -3,8 +3,8 @@
 #include "schema.h"
 #include "session.h"
 
-static void report(const LoadOptions *options, Stage stage, size_t done, size_t total) {
-  if (options->progress) options->progress(options->listener, stage, done, total);
+static void report(const LoadOptions *options, Stage stage, size_t program) {
+  if (options->progress) options->progress(options->listener, stage, program);
 }
 
 static bool check_limits(const Device *device, const Plan *plan, Error *error) {
@@ -69,7 +69,7 @@ static bool adopt_program(Session *session, size_t index, cl_program built, Erro
 
 static bool try_binary(Session *session, size_t index, Bytes binary, const LoadOptions *options) {
   if (!binary.size || options->ignore_binaries) return false;
-  report(options, STAGE_BINARY, index, session->plan.program_count);
+  report(options, STAGE_BINARY, index);
   cl_program built = program_from_binary(session->device, &session->plan.programs[index], binary);
   Error ignored;
   return adopt_program(session, index, built, &ignored);
@@ -88,7 +88,7 @@ static bool load_program(Session *session, size_t index, const LoadOptions *opti
   }
   bool same_driver = strcmp(session->plan.label.device_key, device->key.text) == 0;
   if (same_driver && try_binary(session, index, program->binary, options)) return true;
-  report(options, STAGE_SOURCE, index, session->plan.program_count);
+  report(options, STAGE_SOURCE, index);
   built->from_source = true;
   session->programs_compiled++;
   return adopt_program(session, index, program_from_source(device, program, error), error);
@@ -128,7 +128,7 @@ static void save_binaries(const Session *session, const LoadOptions *options) {
   for (size_t i = 0; i < session->plan.program_count; i++) {
     const BuiltProgram *built = &session->programs[i];
     if (!built->from_source) continue;
-    report(options, STAGE_SAVE, i, session->plan.program_count);
+    report(options, STAGE_SAVE, i);
     Buffer binary = {0};
     program_binary(session->device, built->handle, &binary);
     if (binary.size) binary_cache_write(options->cache_folder, &built->key, (Bytes){binary.data, binary.size});
@@ -147,11 +147,11 @@ static bool create_objects(Session *session, const LoadOptions *options, Error *
   return ok;
 }
 
-bool session_load(Session *session, const Device *device, ModelFile *file, const Entry *entry, size_t plan_index,
-                  const LoadOptions *options, Error *error) {
-  *session = (Session){.device = device, .plan_index = plan_index};
-  bool loaded = plan_read(&session->plan, file, vector_table(entry->plans, plan_index), error) &&
-                check_limits(device, &session->plan, error) && create_objects(session, options, error);
+bool session_load(Session *session, const Device *device, ModelFile *file, Table plan, const LoadOptions *options,
+                  Error *error) {
+  *session = (Session){.device = device};
+  bool loaded = plan_read(&session->plan, file, plan, error) && check_limits(device, &session->plan, error) &&
+                create_objects(session, options, error);
   if (!loaded) session_close(session);
   else if (options->cache_folder) save_binaries(session, options);
   return loaded;

@@ -18,7 +18,6 @@ typedef struct {
 
 typedef struct {
   const Device *device;
-  size_t plan_index;
   Plan plan;
   cl_mem *memories;
   BuiltProgram *programs;
@@ -33,13 +32,13 @@ typedef enum { STAGE_BINARY, STAGE_SOURCE, STAGE_SAVE } Stage;
 typedef struct {
   const char *cache_folder; /* NULL for none. */
   bool ignore_binaries;
-  void (*progress)(void *listener, Stage stage, size_t done, size_t total); /* NULL for none. */
+  void (*progress)(void *listener, Stage stage, size_t program); /* NULL for none. */
   void *listener;
 } LoadOptions;
 
 /* Both leave the session zeroed when they fail. The device and the file must outlive it. */
-bool session_load(Session *session, const Device *device, ModelFile *file, const Entry *entry, size_t plan_index,
-                  const LoadOptions *options, Error *error);
+bool session_load(Session *session, const Device *device, ModelFile *file, Table plan, const LoadOptions *options,
+                  Error *error);
 /* Loads the plan that suits the device best, among those that it can load. */
 bool session_load_best(Session *session, const Device *device, ModelFile *file, const Entry *entry,
                        const LoadOptions *options, Error *error);

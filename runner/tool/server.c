@@ -7,9 +7,8 @@
 #include "session.h"
 
 enum { PROTOCOL_VERSION = 1, IGNORE_BINARIES = 1, MAX_PATH = 4096, MAX_QUEUED_LAUNCHES = 1 << 22 };
-enum { DESCRIBE = 1, LOAD, WRITE, READ, RUN, PREDICT, RESET, BINARIES, UNLOAD, CLOSE };
+enum { DESCRIBE = 1, LOAD, WRITE, READ, RUN, PREDICT, RESET, BINARIES, CLOSE };
 enum { REPLY_OK = 100, REPLY_ERROR, REPLY_PROGRESS };
-#define BEST_PLAN UINT64_MAX
 
 typedef struct {
   int input, output;
@@ -61,18 +60,15 @@ static void unload(Server *server) {
   device_close(&server->device);
 }
 
-static void send_progress(void *listener, Stage stage, size_t done, size_t total) {
-  uint64_t frame[] = {REPLY_PROGRESS, 3 * NUMBER_SIZE, stage, done, total};
+static void send_progress(void *listener, Stage stage, size_t program) {
+  uint64_t frame[] = {REPLY_PROGRESS, 2 * NUMBER_SIZE, stage, program};
   write_all(((Server *)listener)->output, (Bytes){(const uint8_t *)frame, sizeof frame});
 }
 
-static bool load_plan(Server *server, uint64_t entry_index, uint64_t plan, const LoadOptions *options, Error *error) {
-  if (entry_index >= server->file.entry_count) return bad_request(error, "the file has no such entry");
-  const Entry *entry = &server->file.entries[entry_index];
-  if (plan == BEST_PLAN)
-    return session_load_best(&server->session, &server->device, &server->file, entry, options, error);
-  if (plan >= entry->plans.count) return bad_request(error, "the entry has no such plan");
-  return session_load(&server->session, &server->device, &server->file, entry, (size_t)plan, options, error);
+static bool load_first_plan(Server *server, const LoadOptions *options, Error *error) {
+  Vector plans = server->file.entries[0].plans;
+  if (!plans.count) return fail(error, EDGEKIT_BAD_MODEL, "the model file holds no plan");
+  return session_load(&server->session, &server->device, &server->file, vector_table(plans, 0), options, error);
 }
 
 static bool answer_describe(Server *server, Cursor *request, Error *error) {
@@ -81,9 +77,7 @@ static bool answer_describe(Server *server, Cursor *request, Error *error) {
 
 static bool answer_load(Server *server, Cursor *request, Error *error) {
   char path[MAX_PATH], cache[MAX_PATH];
-  if (!take_path(request, path, error)) return false;
-  uint64_t entry = take_number(request), plan = take_number(request);
-  if (!take_path(request, cache, error)) return false;
+  if (!take_path(request, path, error) || !take_path(request, cache, error)) return false;
   uint64_t flags = take_number(request);
   if (!check_consumed(request, error)) return false;
   if (flags > IGNORE_BINARIES) return bad_request(error, "unknown flags");
@@ -91,11 +85,10 @@ static bool answer_load(Server *server, Cursor *request, Error *error) {
   unload(server);
   LoadOptions options = {*cache ? cache : NULL, flags & IGNORE_BINARIES, send_progress, server};
   if (!device_open(&server->device, find_driver(server), server->choice, error) ||
-      !model_file_open(&server->file, path, error) || !load_plan(server, entry, plan, &options, error)) {
+      !model_file_open(&server->file, path, error) || !load_first_plan(server, &options, error)) {
     unload(server);
     return false;
   }
-  frame_add_number(&server->reply, server->session.plan_index);
   frame_add_number(&server->reply, server->session.programs_compiled);
   return true;
 }
@@ -199,11 +192,7 @@ static bool answer_binaries(Server *server, Cursor *request, Error *error) {
   return true;
 }
 
-static bool answer_unload(Server *server, Cursor *request, Error *error) {
-  if (!check_consumed(request, error)) return false;
-  unload(server);
-  return true;
-}
+static bool answer_close(Server *server, Cursor *request, Error *error) { return check_consumed(request, error); }
 
 static const struct {
   bool (*answer)(Server *server, Cursor *request, Error *error);
@@ -211,8 +200,7 @@ static const struct {
 } REQUESTS[] = {
     [DESCRIBE] = {answer_describe, false}, [LOAD] = {answer_load, false},        [WRITE] = {answer_write, true},
     [READ] = {answer_read, true},          [RUN] = {answer_run, true},           [PREDICT] = {answer_predict, true},
-    [RESET] = {answer_reset, true},        [BINARIES] = {answer_binaries, true}, [UNLOAD] = {answer_unload, false},
-    [CLOSE] = {answer_unload, false},
+    [RESET] = {answer_reset, true},        [BINARIES] = {answer_binaries, true}, [CLOSE] = {answer_close, false},
 };
 
 static bool answer(Server *server, Error *error) {

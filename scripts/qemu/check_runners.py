@@ -30,6 +30,7 @@ from tests.fake_driver import fake_driver
 from tests.runner import wire
 from tests.runner.samples import RAMP, X, Y, adding, file_of, hollow_binary
 
+HERE = Path(__file__).parent
 MACHINES = {"arm64-v8a": "aarch64", "armeabi-v7a": "arm", "x86_64": "x86_64", "aarch64": "aarch64"}
 SAMPLE = EXAMPLE / "samples" / "7.npy"
 # Private mounts, and a process id under 65536 for 32-bit bionic. qemu must not be its namespace's first process.
@@ -59,6 +60,12 @@ def check_android(emulator: Emulator, example: Path) -> str:
     tried = json.loads(emulator.runner("describe"))["libraries"]
     assert all("not found" in each["result"] for each in tried), tried
 
+    # Found only through the vendor's namespace.
+    toolchain = Toolchain(platform, Path(tempfile.mkdtemp(dir=Path.cwd())))  # its stub of libc.so must not be loaded
+    toolchain.link_library(toolchain.compile([HERE / "vndksupport.c"]), Path("libvndksupport.so").resolve())
+    hidden = fake_driver("sphal", platform=platform, name="libOpenCL.so")
+    assert json.loads(emulator.runner("describe"))["libraries"] == [{"path": hidden.name, "result": "1 device"}]
+
     # Found by the usual search: the first library has no platform, and the second is a shim.
     fake_driver(".", platform=platform, name="libOpenCL.so", no_platform=True)
     fake_driver(".", platform=platform, name="libOpenCL-pixel.so", pixel_shim=True)
@@ -74,13 +81,13 @@ def check_android(emulator: Emulator, example: Path) -> str:
     requests = wire.load() + wire.predict({X: RAMP.tobytes()}, [(Y, 64)])
     replies = io.BytesIO(emulator.run(OUTPUT / platform / "edgekit-runner", "serve", requests=requests))
     replies.read(wire.GREETING_BYTES)
-    assert [wire.next_reply(replies)[1][8:] for _ in range(2)] == [wire.numbers(0), (2 * RAMP).tobytes()]
+    compiled, predicted = (wire.next_reply(replies)[1] for _ in range(2))
+    assert (compiled, predicted[8:]) == (wire.numbers(0), (2 * RAMP).tobytes())
 
     cached = ["programs compiled: 0" in emulator.runner("bench", example, "--cache", "cache") for _ in range(2)]
     assert cached == [False, True]
 
-    toolchain = Toolchain(platform, Path(tempfile.mkdtemp(dir=Path.cwd())))  # its stub of libc.so must not be loaded
-    objects = toolchain.compile([Path(__file__).with_name("use_library.c")])
+    objects = toolchain.compile([HERE / "use_library.c"])
     toolchain.link_executable([*objects, OUTPUT / platform / "libedgekit.so"], Path("use_library").resolve())
     RAMP.tofile("x.bin")
     assert emulator.run("./use_library", "model.ekm", "x.bin") == (2 * RAMP).tobytes()

@@ -6,9 +6,14 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import psutil
 import pytest
 
+from edgekit.compiler import compile_graph, generic_description
+from edgekit.compiler.options import CompileOptions
+from edgekit.conversion import EXAMPLE, convert
 from edgekit.devices import binaries, open_device, runner_device
 from edgekit.errors import DeviceError
 from tests.devices.plans import assert_works, predict, running_total
@@ -168,6 +173,19 @@ def test_a_binary_that_crashes_at_its_first_launch_is_forgotten(bench):
     with pytest.raises(DeviceError):
         bench.deploys()
     assert bench.deploys() == 1
+
+
+def test_kernels_that_share_a_sum_are_right_in_smaller_groups_than_planned(tmp_path, monkeypatch):
+    """A phone's limit for one kernel can be far below the device's, and is known only once the kernel is built."""
+    monkeypatch.setenv("EDGEKIT_OPENCL_LIBRARY", str(fake_driver(tmp_path, real=POCL, kernel_work_group_size=2)))
+    inputs = {"image": np.load(EXAMPLE / "samples" / "7.npy")}
+    (expected,) = onnxruntime.InferenceSession(EXAMPLE / "digits.onnx").run(None, inputs)
+    plan = compile_graph(convert("example").entry().graph, generic_description("adreno"), CompileOptions("adreno"))
+    texts = dict(plan.programs[0].kernels)
+    assert any("barrier" in texts[each.kernel] and each.local_size[0] > 2 for each in plan.dispatches)
+    with open_device("native") as device, device.load(plan) as session:
+        (logits,) = session.predict({plan.inputs[0].memory: inputs["image"].tobytes()}, [(plan.outputs[0].memory, 40)])
+    np.testing.assert_allclose(np.frombuffer(logits, np.float32), expected[0], atol=1e-4)
 
 
 def test_a_driver_update_voids_the_binaries(bench):

@@ -36,11 +36,11 @@ def seeds(target):
         return [sample_model(), *map(file_of, plans), array.getvalue()]
     prediction = wire.predict({X: RAMP.tobytes()}, [(Y, 64), (TOTAL, 8)])
     images = wire.frame(wire.WRITE, IMAGE, bytes(96)) + wire.frame(wire.READ, IMAGE, 96)
-    endings = b"".join(map(wire.frame, (wire.RESET, wire.BINARIES, wire.UNLOAD, wire.CLOSE)))
+    endings = b"".join(map(wire.frame, (wire.RESET, wire.BINARIES, wire.CLOSE)))
     return [
         wire.frame(wire.DESCRIBE) + wire.load() + prediction * 2 + endings,
-        wire.load(plan=1, cache="cache") * 2 + images + wire.frame(wire.RUN, 0, 2, 3),
-        wire.load(plan=wire.BEST_PLAN, flags=1) + wire.frame(wire.WRITE, X, bytes(8)) + wire.load(entry=1),
+        wire.load(cache="cache") * 2 + images + wire.frame(wire.RUN, 0, 2, 3),
+        wire.load(flags=1) + wire.frame(wire.WRITE, X, bytes(8)) + wire.load("missing.ekm"),
     ]
 
 

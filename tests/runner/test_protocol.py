@@ -84,7 +84,7 @@ def test_nothing_is_answered_after_close():
 
 
 BAD_REQUESTS = {
-    "unknown kind": [frame(0), frame(11), frame(2**63)],
+    "unknown kind": [frame(0), frame(10), frame(2**63)],
     "length does not match": [
         frame(wire.READ, X),
         frame(wire.RESET, 1),
@@ -119,13 +119,13 @@ def test_a_bad_request_is_refused_and_changes_nothing(fault):
 @pytest.mark.parametrize(
     ("failing", "status", "message"),
     [
-        (load(entry=1), 1, "no such entry"),
-        (load(plan=1), 1, "no such plan"),
+        (load("converted.ekm"), 2, "holds no plan"),
         (load("missing.ekm"), 2, "No such file"),
         (load("."), 2, "Is a directory"),
     ],
 )
 def test_a_failed_load_leaves_nothing_loaded(failing, status, message):
+    Path("converted.ekm").write_bytes(file_of())
     _, refusal, prediction, again = serve(load(), failing, PREDICTION, load()).replies
     assert refusal[1].startswith(numbers(status))
     assert message in refusal[1].decode()
@@ -184,7 +184,7 @@ def test_predictions_and_loads_leave_memory_and_descriptors_as_they_were():
         runner = psutil.Process(process.pid)
         return runner.memory_info().vms, runner.num_fds()
 
-    round_of_loading = [load(cache="cache"), PREDICTION, PREDICTION, frame(wire.UNLOAD), load()]
+    round_of_loading = [load(cache="cache"), PREDICTION, PREDICTION, load()]
     with start() as process:
         before = after(round_of_loading, 3)
         assert after([PREDICTION] * 10, 1000) == before
@@ -205,7 +205,7 @@ def test_binaries_are_cached_under_the_documented_names_and_used_next_time():
     assert {path: path.read_bytes() for path in Path("cache").iterdir()} == dict(map(cache_file, programs))
     assert transcript.stages == [SOURCE] * 64 + [SAVE] * 64 + [BINARY] * 64
     binaries = b"".join(numbers(len(binary)) + binary for binary in map(hollow_binary, programs))
-    assert transcript.replies == [(OK, numbers(0, 64)), (OK, numbers(0, 0)), (OK, binaries)]
+    assert transcript.replies == [(OK, numbers(64)), (OK, numbers(0)), (OK, binaries)]
 
 
 @pytest.mark.parametrize("damage", ["empty", "cut", "changed", "another program's"])
@@ -232,7 +232,7 @@ def test_the_flag_passes_over_a_binary_that_crashes_the_driver(driver):
     driver(fault="crash", at="clCreateProgramWithBinary")
     crashed = serve(load(cache="cache"))
     assert (crashed.stages, crashed.replies) == ([BINARY], [])
-    assert serve(load(cache="cache", flags=1)).replies == [(OK, numbers(0, 1))]
+    assert serve(load(cache="cache", flags=1)).replies == [(OK, numbers(1))]
 
 
 def test_another_fingerprint_voids_stored_and_cached_binaries():
@@ -242,4 +242,4 @@ def test_another_fingerprint_voids_stored_and_cached_binaries():
 
 
 def test_a_cache_that_cannot_be_written_is_no_error():
-    assert serve(load(cache="model.ekm/cache")).replies == [(OK, numbers(0, 1))]
+    assert serve(load(cache="model.ekm/cache")).replies == [(OK, numbers(1))]

@@ -8,9 +8,8 @@ from tests.fake_driver import HOST_PLATFORM
 RUNNER = PACKAGE / "runners" / HOST_PLATFORM / "edgekit-runner"
 MARKER = b"\nEDGEKIT-RUNNER\n"
 GREETING_BYTES = len(MARKER) + 16
-DESCRIBE, LOAD, WRITE, READ, RUN, PREDICT, RESET, BINARIES, UNLOAD, CLOSE = range(1, 11)
+DESCRIBE, LOAD, WRITE, READ, RUN, PREDICT, RESET, BINARIES, CLOSE = range(1, 10)
 OK, ERROR, PROGRESS = 100, 101, 102
-BEST_PLAN = 2**64 - 1
 
 
 def numbers(*values):
@@ -22,9 +21,9 @@ def frame(kind, *parts):
     return numbers(kind, len(payload)) + payload
 
 
-def load(path="model.ekm", entry=0, plan=0, cache="", flags=0):
+def load(path="model.ekm", cache="", flags=0):
     path, cache = str(path).encode(), str(cache).encode()
-    return frame(LOAD, len(path), path, entry, plan, len(cache), cache, flags)
+    return frame(LOAD, len(path), path, len(cache), cache, flags)
 
 
 def predict(writes, reads):
