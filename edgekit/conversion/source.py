@@ -25,16 +25,14 @@ from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
 from edgekit.ir import Graph, Shape
 from edgekit.modelfile.contents import Conversion, Entry, ImageInput
 from edgekit.oracles.interface import Oracle
+from edgekit.oracles.isolated import IsolatedOracle
 
 EXAMPLE = bundled("models") / "example"
 """The folder of the bundled model, with `labels.txt` and `samples/`."""
 
-RUNTIMES = {
-    "onnx": ("onnxruntime", "OnnxOracle"),
-    "tflite": ("ai_edge_litert", "LiteRtOracle"),
-    "paddle": ("paddle", "PaddleOracle"),
-}
-"""For each format, the package of its runtime and the class in `edgekit.oracles`."""
+RUNTIMES = {"onnx": "onnxruntime", "tflite": "ai_edge_litert", "paddle": "paddle"}
+"""The package of each format's own runtime."""
+ISOLATED_ORACLES = {"tflite": "edgekit.oracles.tflite:LiteRtOracle", "paddle": "edgekit.oracles.paddle:PaddleOracle"}
 
 
 class Options(TypedDict, total=False):
@@ -62,9 +60,9 @@ class Source:
 
     @cached_property
     def hash(self) -> str:
-        """SHA-256 of the model's file; for Paddle, of its program and then its weights."""
+        """SHA-256 of the model's file, and then of those that hold its weights."""
         digest = hashlib.sha256()
-        for file in _frontend("paddle").model_files(self.path) if self.format == "paddle" else [self.path]:
+        for file in self._files:
             with file.open("rb") as stream:
                 hashlib.file_digest(stream, lambda: digest)
         return digest.hexdigest()
@@ -72,7 +70,7 @@ class Source:
     @property
     def has_runtime(self) -> bool:
         """Whether `oracle` can work. Paddle models convert without Paddle."""
-        return find_spec(RUNTIMES[self.format][0]) is not None
+        return find_spec(RUNTIMES[self.format]) is not None
 
     @property
     def has_open_shapes(self) -> bool:
@@ -108,11 +106,17 @@ class Source:
     def oracle(self, entry: Entry) -> Oracle:
         """The source in its own runtime, taking the entry's inputs."""
         _require_runtime(self.format, "checking against")
-        make = getattr(import_module(f"edgekit.oracles.{self.format}"), RUNTIMES[self.format][1])
-        signature = self._signature_of(entry)
-        path = formats.paddle_program(self.path)
-        runtime = make(path, outputs=self.conversion.outputs, signature=signature)
+        outputs, signature = self.conversion.outputs, self._signature_of(entry)
+        runtime: Oracle
+        if self.format in ISOLATED_ORACLES:
+            runtime = IsolatedOracle(ISOLATED_ORACLES[self.format], self._files[0], outputs, signature)
+        else:
+            runtime = import_module("edgekit.oracles.onnx").OnnxOracle(self.path, outputs, signature)
         return ConvertedOracle(runtime, self.conversion, self.inputs(signature), entry.graph)
+
+    @cached_property
+    def _files(self) -> Sequence[Path]:
+        return [self.path] if self.format == "tflite" else _frontend(self.format).model_files(self.path)
 
     def _signature_of(self, entry: Entry) -> str:
         return choose_signature(self.signatures, entry.signature).name
@@ -175,5 +179,5 @@ def _frontend(format: formats.Format) -> ModuleType:
 
 
 def _require_runtime(format: formats.Format, purpose: str) -> None:
-    if find_spec(RUNTIMES[format][0]) is None:
+    if find_spec(RUNTIMES[format]) is None:
         raise UsageError(f"{purpose} a {format} model needs an extra. Install it with: pip install 'edgekit[{format}]'")

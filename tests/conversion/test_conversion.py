@@ -157,6 +157,19 @@ def test_every_tflite_signature_is_an_entry_unless_one_is_picked(tmp_path):
         convert(path, entry="other")
 
 
+def test_the_hash_covers_weights_in_another_file(tmp_path):
+    def hash_with(weight):
+        model = onnx.parser.parse_model(
+            '<ir_version: 9, opset_import: ["": 17]> g (float[1] x) => (float[1] y) { y = Add(x, w) }'
+        )
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([weight]), "w"))
+        (tmp_path / "weights").unlink(missing_ok=True)
+        onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+        return open_source(tmp_path / "m.onnx").hash
+
+    assert hash_with(1) == hash_with(1) != hash_with(2)
+
+
 def test_load_refuses_a_source_model():
     with pytest.raises(ModelError, match=r"Use edgekit\.convert"):
         load("example")
