@@ -46,7 +46,7 @@ class OnnxOracle:
         if outputs:
             onnx_edits.cut(model.graph, outputs)
         onnx_edits.define_all_close(model)
-        onnx_edits.make_weights_unsigned(model.graph, {})
+        onnx_edits.avoid_inexact_kernels(model.graph, {})
         return model
 
     def _open(self, model: onnx.ModelProto) -> onnxruntime.InferenceSession:

@@ -59,21 +59,40 @@ def define_all_close(model: onnx.ModelProto) -> None:
         model.functions.append(onnx.parser.parse_function(ALL_CLOSE.format(opset=opsets.get("", 18))))
 
 
-def make_weights_unsigned(graph: onnx.GraphProto, outer_types: Mapping[str, int]) -> None:
-    """On x86 without VNNI, ONNX Runtime's products of uint8 and int8 saturate. Those of two uint8 are exact."""
+def avoid_inexact_kernels(graph: onnx.GraphProto, outer_types: Mapping[str, int]) -> None:
     types = {**outer_types, **_known_types(graph)}
     for position, node in reversed(list(enumerate(graph.node))):
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                make_weights_unsigned(attribute.g, types)
-        for weights, zero_point in BYTE_PRODUCTS.get(node.op_type, ()):
-            if types.get(node.input[weights]) == TensorProto.INT8 and _has_unsigned_data(node, types):
-                node.input.extend([""] * (zero_point + 1 - len(node.input)))
-                for at in (weights, zero_point):
-                    name = f"{''.join(node.output)}/unsigned_input_{at}"
-                    for added in reversed(_plus_128(node.input[at], name)):
-                        graph.node.insert(position, added)
-                    node.input[at] = name
+                avoid_inexact_kernels(attribute.g, types)
+        before, after = _in_double(node) if node.op_type in ("DFT", "STFT") else (_unsigned_weights(node, types), [])
+        for at, nodes in ((position + 1, after), (position, before)):
+            for added in reversed(nodes):
+                graph.node.insert(at, added)
+
+
+def _in_double(node: onnx.NodeProto) -> tuple[list[onnx.NodeProto], list[onnx.NodeProto]]:
+    """The casts before and after a Fourier transform. In float, one of 1,000 samples is off by 3e-4 of its peak."""
+    signal, result, before = node.input[0], node.output[0], []
+    for at, name in enumerate(node.input):
+        if name and (at == 0 or (node.op_type, at) == ("STFT", 2)):  # the signal and the window
+            node.input[at] = f"{result}/double_input_{at}"
+            before.append(helper.make_node("Cast", [name], [node.input[at]], to=TensorProto.DOUBLE))
+    node.output[0] = f"{result}/double"
+    return before, [helper.make_node("CastLike", [node.output[0], signal], [result])]
+
+
+def _unsigned_weights(node: onnx.NodeProto, types: Mapping[str, int]) -> list[onnx.NodeProto]:
+    """The nodes that make its weights uint8. On x86 without VNNI, products of uint8 and int8 saturate."""
+    before = []
+    for weights, zero_point in BYTE_PRODUCTS.get(node.op_type, ()):
+        if types.get(node.input[weights]) == TensorProto.INT8 and _has_unsigned_data(node, types):
+            node.input.extend([""] * (zero_point + 1 - len(node.input)))
+            for at in (weights, zero_point):
+                name = f"{''.join(node.output)}/unsigned_input_{at}"
+                before += _plus_128(node.input[at], name)
+                node.input[at] = name
+    return before
 
 
 def _known_types(graph: onnx.GraphProto) -> dict[str, int]:

@@ -93,3 +93,10 @@ def qlinear(operator, x, weights):
 )
 def test_products_of_bytes_do_not_saturate(case, expected, tmp_path):
     np.testing.assert_array_equal(OnnxOracle(saved(case, tmp_path)).run(case.inputs)["y0"], expected)
+
+
+@pytest.mark.parametrize("rest", [(), (np.int64(1), np.ones(1000, np.float32))], ids=["DFT", "STFT"])
+def test_fourier_transform_of_an_odd_length_is_accurate(rest, tmp_path):
+    case = one_node("STFT" if rest else "DFT", normal(1, 1000, 1), *rest, opset=17, onesided=0)
+    spectrum = OnnxOracle(saved(case, tmp_path)).run(case.inputs)["y0"].view(np.complex64).ravel()
+    np.testing.assert_allclose(spectrum, np.fft.fft(normal(1, 1000, 1).ravel().astype(np.float64)), atol=1e-4)

@@ -1,5 +1,6 @@
 """The graph builder that ONNX's converters get."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from functools import wraps
@@ -50,11 +51,12 @@ class OnnxBuilder(Builder):
 
     def dependence(self, value: Value, role: str) -> str:
         """Says that a value is not constant, and which flags would make it so."""
+        verb = "depend" if re.search("[^is]s$", role) else "depends"
         ports = self.inputs_behind(value)
         if ports and all(port.value.size <= LARGEST_SETTING for port in ports):
             flags = " ".join(f"--constant {shlex.quote(port.name)}=VALUE" for port in ports)
-            return f"its {role} depends on the data, unless you give {flags}"
-        return f"its {role} depends on the data"
+            return f"its {role} {verb} on the data, unless you give {flags}"
+        return f"its {role} {verb} on the data"
 
     def inputs_behind(self, value: Value) -> list[Port]:
         self._origins.update((port.value, frozenset([port.value])) for port in self.inputs)
