@@ -3,8 +3,6 @@
 No device takes part, so the choice holds for all of them. The simulation has no denormals, like Adreno.
 """
 
-import heapq
-import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -27,7 +25,7 @@ from edgekit.verification.generation import generate_inputs
 from edgekit.verification.rounding import HALF_LARGEST, HALF_SMALLEST, TINY
 from edgekit.verification.tolerance import HALF
 
-BUDGET = 0.2  # of the tolerance: other inputs, and devices that round toward zero, need the rest
+BUDGET = 0.2  # of the tolerance. Other inputs need the rest: at 0.6, new pictures took a text detector to 1.4
 HEADROOM = 4.0
 SAMPLES = 4  # ranges are measured on every input set, errors on so many
 FIRST_GROUPS = 8
@@ -85,6 +83,24 @@ def calibrate(model: Model, inputs: Iterable[Inputs] | None = None, seed: int = 
     return Calibration(model.with_entries(entries), tuple(kept), min(fractions), tuple(dict.fromkeys(warnings)))
 
 
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Tensors that go into half or stay float together."""
+
+    values: list[Value]
+    error: float
+    """The share of the tolerance that they take in half, by themselves."""
+
+    @property
+    def cost(self) -> int:
+        return max(1, sum(value.size for value in self.values))
+
+    @property
+    def reason(self) -> str:
+        company = "it" if len(self.values) == 1 else f"its group of {len(self.values)}"
+        return f"in half, {company} takes {self.error:.0%} of the tolerance"
+
+
 class Calibrator:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -131,39 +147,42 @@ class Calibrator:
 
     def _reduce_error(self, exact: Mapping[Value, Array], halves: list[Value]) -> dict[Value, str]:
         """Keeps in float the groups that cause the most error for their size, until the rest is within the budget."""
-        if self._error(exact, halves) <= BUDGET:
+
+        def suffices(kept: Sequence[Group]) -> bool:
+            floats = {value for group in kept for value in group.values}
+            return self._error(exact, [value for value in halves if value not in floats]) <= BUDGET
+
+        if suffices([]):
             return {}
-        groups = sorted(self._groups(exact, halves), key=lambda each: -(each[0] ** 2) / _cost(each[1]))
-        reasons: dict[Value, str] = {}
-        for index, (error, group) in enumerate(groups):
-            company = "it" if len(group) == 1 else f"its group of {len(group)}"
-            reasons |= dict.fromkeys(group, f"in half, {company} takes {error:.0%} of the tolerance")
-            expected = math.hypot(*(error for error, _ in groups[index + 1 :]))
-            if (
-                expected <= 1.5 * BUDGET
-                and self._error(exact, [each for each in halves if each not in reasons]) <= BUDGET
-            ):
+        groups = sorted(self._groups(exact, halves), key=lambda each: -(each.error**2) / each.cost)
+        for count in range(1, len(groups) + 1):
+            kept, expected = groups[:count], math.hypot(*(each.error for each in groups[count:]))
+            if expected <= 1.5 * BUDGET and suffices(kept):
                 break
-        return reasons
+        return {value: group.reason for group in kept for value in group.values}
 
-    def _groups(self, exact: Mapping[Value, Array], halves: list[Value]) -> list[tuple[float, list[Value]]]:
-        """Runs of tensors with the error that each causes alone. The worst runs are split again and again."""
-        order = itertools.count()
-        heap: list[tuple[bool, float, int, list[Value]]] = []
+    def _groups(self, exact: Mapping[Value, Array], halves: list[Value]) -> list[Group]:
+        """Tensors of like size, with the error that each group causes alone.
 
-        def measure(values: Sequence[Value], parts: int) -> None:
+        A group is split again and again while it is both harmful and costly: a cheap one can stay float as it is.
+        """
+
+        def measured(values: Sequence[Value], parts: int) -> list[Group]:
             size = max(1, -(-len(values) // parts))
-            for start in range(0, len(values), size):
-                group = list(values[start : start + size])
-                heapq.heappush(heap, (len(group) == 1, -self._error(exact, group), next(order), group))
+            groups = [list(values[start : start + size]) for start in range(0, len(values), size)]
+            return [Group(group, self._error(exact, group)) for group in groups]
 
-        measure([value for value in halves if value.data is None], FIRST_GROUPS)
-        measure([value for value in halves if value.data is not None], FIRST_GROUPS // 2)
-        for _ in range((MOST_TRIALS - len(heap)) // 2):
-            if heap[0][0] or -heap[0][1] < BUDGET / 4:
+        by_size = sorted(halves, key=lambda value: value.size)
+        groups = measured([value for value in by_size if value.data is None], FIRST_GROUPS)
+        groups += measured([value for value in by_size if value.data is not None], FIRST_GROUPS // 2)
+        for _ in range((MOST_TRIALS - len(groups)) // 2):
+            divisible = [each for each in groups if len(each.values) > 1 and each.error >= BUDGET / 4]
+            if not divisible:
                 break
-            measure(heapq.heappop(heap)[3], 2)
-        return [(-error, group) for _, error, _, group in heap]
+            worst = max(divisible, key=lambda each: min(each.error, 1) * each.cost)
+            groups.remove(worst)
+            groups += measured(worst.values, 2)
+        return groups
 
     def _error(self, exact: Mapping[Value, Array], halves: Collection[Value]) -> float:
         """With these values in half, the most of its tolerance that a watched one uses.
@@ -204,10 +223,6 @@ def _watched(graph: Graph) -> set[Value]:
 
 def _peak(array: Array) -> float:
     return float(np.abs(array).max(initial=0, where=np.isfinite(array)))
-
-
-def _cost(group: Sequence[Value]) -> int:
-    return max(1, sum(value.size for value in group))
 
 
 @np.errstate(over="ignore")
