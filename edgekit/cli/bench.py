@@ -16,7 +16,7 @@ from edgekit.cli.running import Outcome
 from edgekit.devices import Device, resolve_names
 from edgekit.errors import UsageError
 from edgekit.files import atomic_file
-from edgekit.verification.text import node_names
+from edgekit.verification.text import node_cell
 
 Measured = tuple[float, tuning.Benchmark, tuning.Profile | None]
 """With the seconds that loading took."""
@@ -78,7 +78,7 @@ def _show_layers(profile: tuning.Profile) -> None:
     total_s = sum(layer.seconds for layer in profile.layers) or 1
     rows = [
         [
-            *(str(index), node_names(layer.sources), layer.kernel),
+            *(str(index), node_cell(layer.sources), layer.kernel),
             *(f"{layer.seconds * 1e3:.3f}", f"{layer.seconds / total_s:.1%}"),
             *(f"{layer.gflops:.1f}", f"{layer.gigabytes_per_s:.1f}"),
         ]

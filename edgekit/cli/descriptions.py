@@ -12,7 +12,7 @@ from edgekit.conversion.pixels import describe_normalization
 from edgekit.ir import Port
 from edgekit.ir.values import format_shape
 from edgekit.modelfile import Entry, StoredPlan
-from edgekit.verification.text import node_names
+from edgekit.verification.text import node_cell
 
 
 def describe(model: Model, layers: bool = False) -> dict[str, Any]:
@@ -105,7 +105,7 @@ def _show_plan(plan: Mapping[str, Any]) -> None:
     show(f"{plan['precision']} plan for {plan['device'] or plan['target']}: {', '.join(facts)}", indent=2)
     if layers := plan["layers"]:
         rows = [
-            [str(index), node_names(layer["nodes"]), layer["kernel"], ", ".join(map(format_shape, layer["shapes"]))]
+            [str(index), node_cell(layer["nodes"]), layer["kernel"], ", ".join(map(format_shape, layer["shapes"]))]
             for index, layer in enumerate(layers)
         ]
         show(table([">layer", "nodes", "kernel", "output"], rows), indent=4)

@@ -14,6 +14,7 @@ from edgekit.verification.calibration import Calibration
 from edgekit.verification.report import Fault, OutputResult, Report, Result
 
 MOST_NAMES = 4
+CELL_WIDTH = 64
 MOST_KEPT = 20
 
 
@@ -45,7 +46,7 @@ def render_calibration(calibration: Calibration) -> RenderableType:
     title = Text(f"auto: {calibration.half_fraction:.0%} of activation bytes in half, {len(kept)} tensor(s) in float")
     table = _table("nodes", "tensor", "why")
     for each in kept[:MOST_KEPT]:
-        table.add_row(Text(node_names(each.nodes)), each.tensor, each.reason)
+        table.add_row(Text(node_cell(each.nodes)), each.tensor, each.reason)
     more = [Text(f"and {len(kept) - MOST_KEPT} more, which --json lists")] if len(kept) > MOST_KEPT else []
     return Group(title, table, *more) if kept else title
 
@@ -99,6 +100,13 @@ def node_names(nodes: Sequence[str]) -> str:
     return printable(", ".join(nodes[:MOST_NAMES]) + more)
 
 
+def node_cell(nodes: Sequence[str]) -> str:
+    """For a table. Some exporters' names run to hundreds of characters, of which the last tell them apart."""
+    share = CELL_WIDTH // max(1, min(len(nodes), MOST_NAMES))
+    fits = len(node_names(nodes)) <= CELL_WIDTH + 2 * MOST_NAMES
+    return node_names([name if fits or len(name) <= share else f"...{name[3 - share :]}" for name in nodes])
+
+
 def number(error: float) -> str:
     return f"{error:.1e}" if error else "0"
 
@@ -124,10 +132,10 @@ def _details(result: Result) -> Iterator[Text]:
         yield Text(printable(describe_fault(result.fault)), "red")
         yield Text(result.fault.remedy)
     elif result.layers:
-        worst = max(layer.local_error for layer in result.layers)
-        yield Text(
-            f"all {len(result.layers)} layers are right on the device's own inputs (largest error {number(worst)})"
-        )
+        worst = max(result.layers, key=lambda layer: layer.local_error)
+        rounds = worst.local_error > 0 and "int" in worst.output
+        amount = number(worst.local_error) + (", from rounding to integers" if rounds else "")
+        yield Text(f"all {len(result.layers)} layers are right on the device's own inputs (largest error {amount})")
     if result.repro:
         yield Text(printable(f"reproducer: sh {result.repro / 'replay.sh'}"))
 
@@ -142,7 +150,7 @@ def _layer_table(result: Result) -> Table:
     table = _table("layer", "nodes", "kernel", "output", *numbers[1:], "fault", numbers=numbers)
     for layer in result.layers:
         errors = map(number, (layer.local_error, layer.cumulative_error))
-        cells = (str(layer.index), node_names(layer.nodes), layer.kernel, layer.output, f"{layer.largest:.3g}", *errors)
+        cells = (str(layer.index), node_cell(layer.nodes), layer.kernel, layer.output, f"{layer.largest:.3g}", *errors)
         table.add_row(*map(Text, cells), layer.fault or "", style="red" if layer.fault else None)
     return table
 
@@ -151,7 +159,7 @@ def _summary(results: Sequence[Result]) -> RenderableType:
     table = _table("device", "entry", "verdict", "error", "fault", numbers=["error"])
     for result in results:
         worst = number(max(output.relative_error for output in result.outputs)) if result.outputs else ""
-        fault = f"{result.fault.kind} {node_names(result.fault.nodes)}" if result.fault else ""
+        fault = f"{result.fault.kind} {node_cell(result.fault.nodes)}" if result.fault else ""
         table.add_row(
             Text(printable(result.device)), Text(printable(result.entry)), _status(result), worst, Text(fault)
         )
