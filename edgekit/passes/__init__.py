@@ -10,6 +10,7 @@ from edgekit.passes.constants import fold_constants
 from edgekit.passes.dead_code import remove_dead_code
 from edgekit.passes.flatten import fold_flatten_order
 from edgekit.passes.global_pools import reduce_global_pools
+from edgekit.passes.hoisting import hoist_into_layers
 from edgekit.passes.identities import apply_identities
 from edgekit.passes.layout import cancel_transposes
 from edgekit.passes.normalization import recognize_normalizations
@@ -41,6 +42,7 @@ PASSES: tuple[Callable[[Graph], Graph], ...] = (
     fold_pads,
     reduce_global_pools,
     fold_affine,
+    hoist_into_layers,
     # Clearing up after the others.
     apply_identities,
     reshape_trivial_transposes,

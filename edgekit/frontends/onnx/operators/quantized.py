@@ -58,11 +58,12 @@ def dequantize_linear(
 
 @converts("DynamicQuantizeLinear")
 def dynamic_quantize_linear(graph: OnnxBuilder, x: Value) -> list[Value]:
-    low = graph.minimum(graph.reduce("minimum", x, range(x.rank), keep_axes=False), 0)
-    high = graph.maximum(graph.reduce("maximum", x, range(x.rank), keep_axes=False), 0)
+    """The parameters become scalars last, since a reshape between their steps would keep those from fusing."""
+    low = graph.minimum(graph.reduce("minimum", x, range(x.rank)), 0)
+    high = graph.maximum(graph.reduce("maximum", x, range(x.rank)), 0)
     scale = graph.select(graph.equal(high, low), 1, graph.divide(graph.subtract(high, low), 255))
     zero_point = graph.apply(op.Quantize(), graph.unary("negate", low), scale, graph.constant(0, np.uint8))
-    return [graph.apply(op.Quantize(), x, scale, zero_point), scale, zero_point]
+    return [graph.apply(op.Quantize(), x, scale, zero_point), graph.reshape(scale, ()), graph.reshape(zero_point, ())]
 
 
 def padded(inputs: Sequence[Value], count: int) -> list[Any]:
