@@ -87,6 +87,7 @@ class _Session:
         subgraph.operators = tflite_file.needed_operators(model, subgraph, outputs.values())
         self._detectors = [each for each in subgraph.operators if tflite_file.operator_name(model, each) == DETECTOR]
         self._kept = subgraph.outputs = sorted(set(outputs.values()).union(*(each.outputs for each in self._detectors)))
+        _drop_unused_operators(model, boundary.subgraph)
         # Only a signature can run a subgraph other than the first. It lists no outputs, since it fails on empty ones.
         inputs = [schema.TensorMapT(str(index), index) for index in boundary.inputs.values()]
         model.signatureDefs = [schema.SignatureDefT(inputs, [], SIGNATURE, boundary.subgraph)]
@@ -129,6 +130,22 @@ class _Session:
         except ValueError:  # LiteRT cannot hand out an empty tensor
             details = {each["index"]: each for each in self._interpreter.get_tensor_details(self._boundary.subgraph)}
             return np.zeros(0, details[index]["dtype"]).reshape(details[index]["shape"])
+
+
+def _drop_unused_operators(model: Any, entry: int) -> None:
+    """LiteRT refuses a file that names an operator which it lacks, even beyond a cut or under another signature."""
+    reached = [entry]
+    for index in reached:
+        for operator in model.subgraphs[index].operators:
+            table = operator.builtinOptions or operator.builtinOptions2
+            called = [value for key, value in vars(table).items() if key.endswith("SubgraphIndex")] if table else []
+            reached += [each for each in dict.fromkeys(called) if each not in reached]
+    for index, subgraph in enumerate(model.subgraphs):
+        if index not in reached:
+            subgraph.operators, subgraph.outputs = [], []
+    used = {operator.opcodeIndex for subgraph in model.subgraphs for operator in subgraph.operators}
+    addition = schema.OperatorCodeT()
+    model.operatorCodes = [code if index in used else addition for index, code in enumerate(model.operatorCodes)]
 
 
 def _resolvers(model: Any, subgraph: Any) -> list[OpResolverType]:

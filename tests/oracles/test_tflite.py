@@ -62,3 +62,10 @@ def test_trace_leaves_out_a_tensor_whose_infinities_litert_has_clamped(tmp_path)
     ]
     oracle = LiteRtOracle(save(tmp_path, Subgraph(nodes)))
     assert list(oracle.trace({"x": x.data}, ["masked", "y"])) == ["y"]
+
+
+def test_operators_that_litert_lacks_do_not_matter_beyond_a_cut_or_in_another_subgraph(tmp_path):
+    x, middle = floats(4, name="x"), Tensor(name="middle")
+    main = Subgraph([operator("NEG", x, out=middle), operator("STABLEHLO_SORT", middle)])
+    path = save(tmp_path, main, Subgraph([operator("STABLEHLO_COMPARE", floats(1), floats(1, seed=1))]))
+    np.testing.assert_array_equal(LiteRtOracle(path, ["middle"]).run({"x": x.data})["middle"], -x.data)

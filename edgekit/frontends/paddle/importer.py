@@ -30,18 +30,9 @@ def import_program(program: Program, weights: Mapping[str, Array], request: Impo
         if each in request.shapes:
             values[each] = graph.input(each, program.types[each].dtype, request.shapes[each])
     sources = set(values)
-    graph.notices += [
-        f"the program overwrites its weight {each!r}. Here every prediction starts from the saved one"
-        for each in _updated_weights(program)
-    ]
 
     refusals = Refusals[str](name, len(operations))
-    for step in operations:
-        with refusals.node(step.spelling or step.kind, step.name, step.reads(), step.writes()) as ready:
-            if ready:
-                importer.convert(step)
-            elif step.kind not in CONTROL_FLOW:
-                CONVERTERS[step.kind]  # raises for an unknown operator, so that all of them are listed
+    importer.convert_all(operations, refusals)
     tensors = {each: item for each, item in values.items() if isinstance(item, Value)}
     computed = {each: value for each, value in tensors.items() if value.data is None and each not in sources}
     refusals.raise_if_any(lambda tensor: tensor if tensor in computed else None)
@@ -49,13 +40,13 @@ def import_program(program: Program, weights: Mapping[str, Array], request: Impo
     wide = {each for each, declared in program.types.items() if declared.element in FLOAT64}
     if not wide.isdisjoint([*program.inputs, *computed]):
         graph.notices.append("float64 tensors are computed in float32")
+    for each in _overwritten_weights(program):
+        graph.notices.append(f"the program overwrites its weight {each!r}. Every prediction starts from the saved one")
     ports = []
     for port, tensor in outputs.items():
         value = importer.value(tensor)
         ports.append(Port(port, value, np.dtype(np.float64) if tensor in wide else None, importer.trims.get(value)))
-    # The runtime can show only the last contents of a tensor that is written twice, and none from inside a block.
-    writes = Counter(tensor for each in program.operations for tensor in each.writes())
-    shown = {tensor for each in operations for names in each.results for tensor in names if writes[tensor] == 1}
+    shown = _traceable(program)
     return graph.finish(
         ports, {each: value for each, value in computed.items() if each in shown and value not in importer.trims}
     )
@@ -80,17 +71,17 @@ def _needed(operations: Sequence[Operation], outputs: Iterable[str]) -> list[Ope
     return kept[::-1]
 
 
-def _updated_weights(program: Program) -> list[str]:
-    """Those that are read and then overwritten, which in Paddle carries them from one run to the next."""
-    first_uses: dict[str, str] = {}
-    written: set[str] = set()
-    for operation in (each for outer in program.operations for each in outer.nested()):
-        for name in (name for names in operation.operands.values() for name in names):
-            first_uses.setdefault(name, "read")
-        for name in (name for names in operation.results[:1] for name in names):
-            first_uses.setdefault(name, "write")
-            written.add(name)
-    return [name for name in program.weights if name in written and first_uses[name] == "read"]
+def _traceable(program: Program) -> set[str]:
+    """Paddle can show only the last contents of a tensor that is written twice, and none from inside a block."""
+    writes = Counter(tensor for each in program.operations for tensor in each.writes())
+    return {tensor for each in program.operations for names in each.results for tensor in names if writes[tensor] == 1}
+
+
+def _overwritten_weights(program: Program) -> list[str]:
+    """Only first results count: the others are statistics, which inference does not read."""
+    operations = (each for outer in program.operations for each in outer.nested())
+    written = {name for each in operations for names in each.results[:1] for name in names}
+    return [name for name in program.weights if name in written]
 
 
 class _Importer:
@@ -112,7 +103,15 @@ class _Importer:
             raise UnsupportedModelError(f"nothing computes {name!r}, or it is a result that only training uses")
         return self.values[name]
 
-    def convert(self, operation: Operation) -> None:
+    def convert_all(self, operations: Sequence[Operation], refusals: Refusals[str]) -> None:
+        for step in operations:
+            with refusals.node(step.spelling or step.kind, step.name, step.reads(), step.writes()) as ready:
+                if ready:
+                    self._convert(step)
+                elif step.kind not in CONTROL_FLOW:
+                    CONVERTERS[step.kind]  # raises for an unknown operator, so that all of them are listed
+
+    def _convert(self, operation: Operation) -> None:
         with self.graph.source(operation.name):
             results = self._results(operation)
         for names, result in zip(operation.results, results, strict=False):
@@ -124,10 +123,8 @@ class _Importer:
                 self.values |= {name: self._as_declared(name, value) for name, value in zip(names, values, strict=True)}
 
     def _results(self, operation: Operation) -> Sequence[Result]:
-        if operation.kind == "select_input":  # only the branch that was taken has written its tensor
-            choices, position = operation.operands.get("x", ()), self._decision(operation.operands.get("mask", ()))
-            require(0 <= position < len(choices), "its mask chooses none of its inputs")
-            return [self._item(choices[position])]
+        if operation.kind == "select_input":
+            return [self._select_input(operation)]
         if operation.kind in CONTROL_FLOW:
             require(operation.blocks, "it has no body")
             return self._branch(operation) if operation.kind == "if" else self._loop(operation)
@@ -140,13 +137,41 @@ class _Importer:
         return results
 
     def _branch(self, operation: Operation) -> list[Item]:
-        taken = operation.blocks[0 if self._decision(operation.operands.get(0, ())) else 1 :]
-        return self._run(taken[0], []) if taken else []
+        """A condition that comes from the data runs both blocks, and chooses between what they give and overwrite."""
+        condition, blocks = self._condition(operation.operands.get(0, ())), (*operation.blocks, Block(()))[:2]
+        if condition.data is not None:
+            return self._run(blocks[0 if condition.data else 1], [])
+        before = {name: self.values[name] for name in operation.writes() if name in self.values}
+        outcomes = []
+        for block in blocks:
+            self.values |= before
+            outcomes.append([*self._run(block, []), *map(self._item, before)])
+        require(len(outcomes[0]) == len(outcomes[1]), "its branches give different numbers of results")
+        chosen = [self._choose(condition, *pair) for pair in zip(*outcomes, strict=True)]
+        count = len(blocks[0].results)
+        self.values |= dict(zip(before, chosen[count:], strict=True))
+        return chosen[:count]
+
+    def _select_input(self, operation: Operation) -> Item:
+        """How an old program joins two branches. Under a known mask only the chosen one has written its tensor."""
+        choices, mask = operation.operands.get("x", ()), self._condition(operation.operands.get("mask", ()))
+        require(len(choices) == 2, f"it chooses among {len(choices)} inputs, not two")
+        if mask.data is not None:
+            return self._item(choices[1 if mask.data else 0])
+        return self._choose(mask, self._item(choices[1]), self._item(choices[0]))
+
+    def _choose(self, condition: Value, chosen: Item, other: Item) -> Item:
+        if chosen is other:
+            return chosen
+        are_whole = self.trims.keys().isdisjoint([chosen, other])
+        if are_whole and isinstance(chosen, Value) and isinstance(other, Value) and chosen.shape == other.shape:
+            return self.graph.select(condition, chosen, other)
+        raise UnsupportedModelError("its condition depends on the data, and its branches give different shapes")
 
     def _loop(self, operation: Operation) -> list[Item]:
         body, names = operation.blocks[0], [name for names in operation.operands.values() for name in names]
         carried = list(map(self._item, names[1:]))
-        while self._decision(names[:1]):
+        while self._proceeds(names[:1]):
             self._steps += 1
             if self._steps > limits.MAX_UNROLLED_STEPS:
                 raise UnsupportedModelError(f"loops pass the limit of {limits.MAX_UNROLLED_STEPS} steps")
@@ -156,21 +181,20 @@ class _Importer:
     def _run(self, block: Block, arguments: list[Item]) -> list[Item]:
         require(len(arguments) == len(block.arguments), "its body takes other arguments than it is given")
         self.values |= dict(zip(block.arguments, arguments, strict=True))
-        for operation in block.operations:
-            try:
-                self.convert(operation)
-            except UnsupportedModelError as error:
-                where = f"{operation.spelling or operation.kind} {operation.name!r}"
-                raise UnsupportedModelError(f"inside it, {where}: {error}") from error
+        refusals = Refusals[str]()
+        self.convert_all(block.operations, refusals)
+        refusals.raise_for_body()
         return list(map(self._item, block.results))
 
-    def _decision(self, names: Sequence[str]) -> int:
+    def _condition(self, names: Sequence[str]) -> Value:
         require(len(names) == 1 and self.value(names[0]).size == 1, "its condition is not a single value")
-        data = self.value(names[0]).data
+        return self.graph.cast(self.graph.reshape(self.value(names[0]), ()), bool)
+
+    def _proceeds(self, names: Sequence[str]) -> bool:
+        data = self._condition(names).data
         if data is None:
-            raise UnsupportedModelError("its condition depends on the data")
-        require(data.dtype.kind in "biu", "its condition is not a boolean")
-        return int(data.item())
+            raise UnsupportedModelError("its trip count depends on the data")
+        return bool(data)
 
     def _as_declared(self, name: str, item: Item) -> Item:
         """Before 2.5 Paddle had no scalars, and the shape arithmetic of such a model relies on vectors of one."""

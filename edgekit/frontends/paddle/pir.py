@@ -6,6 +6,7 @@ a list of results as `split_9.0`. The oracle reads the number back out of such a
 """
 
 import json
+import re
 from typing import Any
 
 from edgekit.errors import ModelError
@@ -17,10 +18,10 @@ ELEMENTS = {
     "bool": "bool", "i8": "int8", "ui8": "uint8", "i16": "int16", "i32": "int32", "i64": "int64", "f16": "float16",
     "bf16": "bfloat16", "f32": "float32", "f64": "float64",
 }  # fmt: skip
-OVERWRITTEN_OPERAND = {
-    "array_pop": 0, "assign_out_": 1, "where_": 1, "batch_norm_": None, "sync_batch_norm_": None, "rnn_": None,
-}  # fmt: skip
+OVERWRITTEN_OPERAND = {"array_pop": 0, "assign_out_": 1, "where_": 1}
 """Which operand holds an operator's first result afterwards. Otherwise it is the first, if the name ends in "_"."""
+UPDATES_ONLY_STATISTICS = re.compile("batch_norm|quantize|abs_max")
+"""Operators whose "_" is about what they record in training."""
 
 
 def parse(data: bytes) -> Program:
@@ -88,7 +89,8 @@ class _Reader:
         kind, blocks = written.removesuffix("_"), self.blocks(source)
         results = tuple(self._define(each["%"], f"{kind}_{each['%']}", each["TT"]) for each in source["O"])
         name = f"{attributes.get('struct_name', '')}{kind}_{source['O'][0]['%'] if results else 0}"
-        overwritten = OVERWRITTEN_OPERAND.get(written, None if kind == written else 0)
+        in_place = kind != written and not UPDATES_ONLY_STATISTICS.search(kind)
+        overwritten = OVERWRITTEN_OPERAND.get(written, 0 if in_place else None)
         if overwritten is not None:  # from here on, the two numbers are one tensor
             self._names[source["O"][0]["%"]] = operands[overwritten]
             results = (operands[overwritten], *results[1:])

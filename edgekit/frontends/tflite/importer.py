@@ -10,12 +10,13 @@ import numpy as np
 from edgekit import reference
 from edgekit.errors import ModelError, UnsupportedModelError
 from edgekit.frontends.refusals import Refusals
+from edgekit.frontends.registry import Converter
 from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
 from edgekit.frontends.tflite import calls
 from edgekit.frontends.tflite.table import Item, Node
 from edgekit.frontends.tflite.tensors import dtype_of, quantization_of, read_constant, shape_of, type_name
 from edgekit.frontends.tflite.variables import Handle, Variables
-from edgekit.ir import Builder, Graph, Port, Value
+from edgekit.ir import Builder, Graph, Port, Value, limits
 from edgekit.ir.operators.base import require
 from edgekit.oracles import tflite_file
 from edgekit.oracles.tflite_file import ABSENT, Boundary
@@ -72,7 +73,8 @@ class Importer:
         self.constants: dict[Any, Value | None] = {}
         """By the schema's tensor object, so that every step of a loop shares them."""
         self.names = [tflite_file.tensor_names(subgraph) for subgraph in model.subgraphs]
-        self._depth = 0
+        self._callers: list[int] = []
+        self._calls = 0
 
     def convert(self, file_name: str, boundary: Boundary, request: ImportRequest) -> Graph:
         graph, scope = self.graph, Scope(self, boundary.subgraph)
@@ -88,11 +90,8 @@ class Importer:
         operators = tflite_file.needed_operators(self.model, subgraph, boundary.outputs.values())
         refusals: Refusals[int] = Refusals(file_name, len(subgraph.operators))
         for operator in operators:
-            kind, name = scope.label(operator)
-            with refusals.node(kind, name, operator.inputs, operator.outputs) as ready, graph.source(name):
-                calls.find_converter(kind)
-                if ready:
-                    scope.convert(operator)
+            with graph.source(scope.label(operator)[1]):
+                scope.convert(operator, refusals)
         computed = {
             index: item
             for operator in operators
@@ -110,19 +109,20 @@ class Importer:
 
     def call(self, subgraph: int, arguments: Sequence[Item]) -> list[Item]:
         require(0 <= subgraph < len(self.model.subgraphs), f"it calls subgraph {subgraph}, which the model lacks")
-        require(self._depth < MAX_NESTING, f"its subgraphs nest more than {MAX_NESTING} deep")
+        is_nested = subgraph not in self._callers and len(self._callers) < MAX_NESTING
+        require(is_nested, f"its subgraphs call themselves, or nest more than {MAX_NESTING} deep")
+        self._calls += 1
+        if self._calls > limits.MAX_NODES:
+            raise UnsupportedModelError(f"the model passes the limit of {limits.MAX_NODES} calls of subgraphs")
         called, scope = self.model.subgraphs[subgraph], Scope(self, subgraph)
         require(len(arguments) == len(called.inputs), f"its subgraph takes {len(called.inputs)} inputs")
         scope.items.update(zip(called.inputs, arguments, strict=True))
-        self._depth += 1
-        try:
-            for operator in called.operators:
-                scope.convert(operator)
-        except ModelError as error:
-            kind, name = scope.label(operator)
-            raise type(error)(f"in its {kind} {name!r}: {error}") from None
-        finally:
-            self._depth -= 1
+        self._callers.append(subgraph)
+        refusals = Refusals[int]()
+        for operator in called.operators:
+            scope.convert(operator, refusals)
+        self._callers.pop()
+        refusals.raise_for_body()
         return [scope.item(index) for index in called.outputs]
 
 
@@ -163,17 +163,22 @@ class Scope:
         dtype = dtype_of(self.tensors[index])
         return Port(name, value, dtype if dtype == np.float64 else None)
 
-    def convert(self, operator: Any) -> None:
+    def convert(self, operator: Any, refusals: Refusals[int]) -> None:
+        kind, name = self.label(operator)
+        with refusals.node(kind, name, operator.inputs, operator.outputs) as ready:
+            converter = calls.find_converter(kind)
+            if ready:
+                self._apply(converter, kind, operator)
+
+    def _apply(self, converter: Converter, kind: str, operator: Any) -> None:
         """A converter returns its outputs, and after them the new value of each input that is a variable tensor."""
-        importer, (kind, _) = self._importer, self.label(operator)
+        importer = self._importer
         updated = [index for index in operator.inputs if index != ABSENT and self.tensors[index].isVariable]
         inputs = [None if index == ABSENT else self.tensors[index] for index in operator.inputs]
         node = Node(inputs, [self.tensors[index] for index in (*operator.outputs, *updated)], importer)
         try:
             items = [None if index == ABSENT else self.item(index) for index in operator.inputs]
-            results = calls.call(
-                importer.graph, calls.find_converter(kind), node, items, calls.read_options(kind, operator)
-            )
+            results = calls.call(importer.graph, converter, node, items, calls.read_options(kind, operator))
         except DAMAGE_ERRORS as error:
             raise ModelError(f"its inputs and options do not fit together ({error})") from error
         self.items.update(zip(operator.outputs, results, strict=False))

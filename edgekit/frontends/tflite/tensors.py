@@ -91,6 +91,11 @@ def _decode(content: Array, name: str, dtype: DType) -> Array:
     return content != 0 if dtype.kind == "b" else np.frombuffer(content, dtype, len(content) // dtype.itemsize)
 
 
+def _numbers(vector: Any) -> Array:
+    require(vector and vector.values is not None, "its sparse weights lack their indices")
+    return np.asarray(vector.values, np.int64)
+
+
 def _densify(elements: Array, shape: Shape, sparsity: Any) -> Array:
     """The stored elements are the leaves of a tree with a level for each axis, then for each axis of a block.
 
@@ -102,8 +107,7 @@ def _densify(elements: Array, shape: Shape, sparsity: Any) -> Array:
     paths = np.zeros((1, 0), np.int32)
     for level in levels:
         if level.format == SPARSE_LEVEL:
-            require(level.arraySegments and level.arrayIndices, "its sparse weights lack their indices")
-            counts, children = np.diff(level.arraySegments.values.astype(np.int64)), level.arrayIndices.values
+            counts, children = np.diff(_numbers(level.arraySegments)), _numbers(level.arrayIndices)
             require(counts.sum() == len(children), "its sparse weights contradict themselves")
         else:
             require(len(paths) * level.denseSize <= math.prod(shape), "its sparse weights do not fit their shape")

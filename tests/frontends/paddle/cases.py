@@ -432,6 +432,11 @@ def overwritten_twice(x):
     return y + 1
 
 
+def chosen_in_place(x):
+    y, mask = x * 2, x > 0
+    return paddle._C_ops.where_(mask, y, x * 3) + y + mask.astype("float32")
+
+
 def stepped(x):
     return paddle.nn.BiRNN(paddle.nn.LSTMCell(5, 4), paddle.nn.LSTMCell(5, 4))(x)[0]
 
@@ -439,6 +444,7 @@ def stepped(x):
 FUNCTIONS = {
     "dequantize_linear": (lambda x, s: [dequantized(x, s, 1), dequantized(x, s[:1], -1)], WIDE, 4 * positive(3)),
     "multiply": (lambda x: overwritten_twice(x) * x, WIDE),
+    "where": (chosen_in_place, WIDE),
     "array_read": (stepped, WIDE),
     "shape64": (lambda x: x.reshape([paddle.shape(x)[0], -1]), WIDE),
     "full_with_tensor": (lambda x: paddle.full(paddle.shape(x)[:2], x.mean()), WIDE),

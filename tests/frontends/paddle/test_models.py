@@ -20,6 +20,7 @@ from tests.frontends.paddle.programs import (
     in_paddle,
     normal,
     paddle,
+    positive,
     small_cnn,
     write_case,
     write_function,
@@ -112,13 +113,43 @@ def test_old_branches_and_loops_are_followed(tmp_path):
     np.testing.assert_allclose(result, -(8 * feed["input_0"] + 7), atol=1e-5)
 
 
-def test_branch_on_the_data_is_refused_by_name(tmp_path):
+@pytest.mark.parametrize("sign", [1, -1])
+def test_branch_on_the_data_chooses_between_results_and_overwritten_tensors(sign, tmp_path):
     def function(x):
-        return paddle.static.nn.cond(x.sum() > 0, lambda: x + 1, lambda: x * 2)
+        y = x * 3
+        chosen = paddle.static.nn.cond(x.sum() > 0, lambda: paddle._C_ops.assign_out_(x + 1, y) * 5, lambda: x * 2)
+        return chosen, y * 1
 
-    path, _ = write_function(function, [normal(4)], tmp_path)
-    with pytest.raises(UnsupportedModelError, match=r"if +'if_\d+' +its condition depends on the data"):
-        convert(path)
+    check_against_paddle(*write_function(function, [sign * positive(4)], tmp_path))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_old_branch_on_the_data_chooses_between_its_tensors(sign, tmp_path):
+    flow = paddle.static.nn.control_flow
+
+    def function(x):
+        choices, condition = [x * 2, x * 3], x[:1] > 0
+        with flow.ConditionalBlock([condition], is_scalar_condition=True).block():
+            paddle.assign(paddle.scale(x, 5), choices[1])
+        return flow.select_input(choices, condition.astype("int32")), choices[1] * 1
+
+    check_against_paddle(*write_function(function, [sign * positive(4)], tmp_path, legacy=True))
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (
+            lambda x: paddle.static.nn.cond(x.sum() > 0, lambda: x + 1, lambda: x[1:]),
+            r"if +'if_\d+' .*different shapes",
+        ),
+        (lambda x: paddle.static.nn.cond(x.sum() > 0, lambda: x + 1, x.erfinv), r"'if_\d+' +inside it, erfinv"),
+        (lambda x: paddle.static.nn.while_loop(lambda y: y.sum() < 9, lambda y: y + 1, [x]), "while .* trip count"),
+    ],
+)
+def test_control_flow_that_cannot_be_followed_is_refused_by_name(function, message, tmp_path):
+    with pytest.raises(UnsupportedModelError, match=message):
+        convert(write_function(function, [normal(4)], tmp_path)[0])
 
 
 def test_detections_can_leave_the_model_and_nothing_can_compute_on_them(tmp_path):

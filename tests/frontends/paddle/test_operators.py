@@ -1,5 +1,7 @@
 """Every operator against Paddle itself, in both kinds of program file."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -85,3 +87,11 @@ def test_every_converter_and_every_old_name_has_a_case():
     known_to_paddle = paddle.base.framework.OpProtoHolder.instance().op_proto_map
     convertible = {name for name in {*known_to_paddle, *OPERATORS} if OPERATORS.get(name, [name])[0] in CONVERTERS}
     assert convertible - old_names == {"full_int_array"}  # which Paddle registers there, and crashes on
+
+
+def test_the_manual_lists_the_operators():
+    page = (Path(__file__).parents[3] / "docs" / "paddle.md").read_text()
+    rows = page.split("| Kind | Operators |")[1].split("\n\n")[0].splitlines()[2:]
+    listed = {name for row in rows for name in row.split("|")[2].replace(",", " ").split()}
+    older = {"flatten2", "legacy_matmul", "lookup_table", "matmul_with_flatten", "mean_all", "shuffle_channel"}
+    assert listed == set(CONVERTERS) - older

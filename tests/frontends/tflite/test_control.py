@@ -104,7 +104,7 @@ def test_a_composite_is_its_decomposition(tmp_path):
 
 
 def test_a_refusal_inside_a_subgraph_names_both_nodes(tmp_path):
-    with pytest.raises(UnsupportedModelError, match=r"COMPOSITE +'t1' +in its UNIQUE 'inner'"):
+    with pytest.raises(UnsupportedModelError, match=r"COMPOSITE +'t1' +inside it, UNIQUE 'inner'"):
         convert(tmp_path, composite(), Subgraph([operator("UNIQUE", floats(2, 3), out=Tensor(name="inner"))]))
 
 
