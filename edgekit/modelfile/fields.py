@@ -19,7 +19,7 @@ IDENTIFIER = b"EKMF"
 DTYPES: dict[int, DType] = {
     code: np.dtype("bool" if name == "boolean" else name)
     for name, code in vars(schema.DType).items()
-    if isinstance(code, int) and code != schema.DType.none
+    if not name.startswith("_") and code != schema.DType.none
 }
 DTYPE_CODES: dict[str, int] = {dtype.name: code for code, dtype in DTYPES.items()}
 
