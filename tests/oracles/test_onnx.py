@@ -6,6 +6,7 @@ from edgekit import reference
 from edgekit.errors import ModelError
 from edgekit.oracles.onnx import OnnxOracle
 from tests.frontends.onnx.harness import floats, normal, one_node, text_case
+from tests.frontends.onnx.test_microsoft import CASES
 
 X = {"x": normal(3)}
 UNKNOWN_TAIL = "g (float[3] x) => (float[3] y) { a = Abs(x) b = Neg(a) y = own.Unknown(b) }"
@@ -100,3 +101,9 @@ def test_fourier_transform_of_an_odd_length_is_accurate(rest, tmp_path):
     case = one_node("STFT" if rest else "DFT", normal(1, 1000, 1), *rest, opset=17, onesided=0)
     spectrum = OnnxOracle(saved(case, tmp_path)).run(case.inputs)["y0"].view(np.complex64).ravel()
     np.testing.assert_allclose(spectrum, np.fft.fft(normal(1, 1000, 1).ravel().astype(np.float64)), atol=1e-4)
+
+
+def test_dynamic_lstm_quantises_its_batch_as_a_whole_on_any_number_of_cores(tmp_path):
+    case = CASES["dynamic_lstm"]
+    outputs = OnnxOracle(saved(case, tmp_path)).run(case.inputs)
+    np.testing.assert_allclose(outputs["y0"], reference.run(case.imported(), case.inputs)["y0"], atol=1e-5)

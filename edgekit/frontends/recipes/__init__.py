@@ -34,7 +34,7 @@ from edgekit.frontends.recipes.normalization import (
     scale_and_shift,
 )
 from edgekit.frontends.recipes.quantization import dequantize, quantize
-from edgekit.frontends.recipes.resizing import Sampling, adaptive_average_pool, resize, sample, source_positions
+from edgekit.frontends.recipes.resizing import Sampling, adaptive_average_pool, resize, sample
 from edgekit.frontends.recipes.windows import Pads, conv, conv_transpose, pool, same_pads
 
 __all__ = [
@@ -42,5 +42,5 @@ __all__ = [
     "dequantize", "einsum", "elu", "gather_nd", "grid_sample", "group_norm", "hard_sigmoid", "instance_norm",
     "interpolate", "layer_norm", "leaky_relu", "local_response_norm", "mish", "one_hot", "pad", "pool", "quantize",
     "reciprocal_sqrt", "relu", "resize", "same_pads", "sample", "scale_and_shift", "scatter_nd", "selu", "softsign",
-    "source_positions", "space_to_depth", "split", "squeeze", "stack", "thresholded_relu", "tile", "unsqueeze",
+    "space_to_depth", "split", "squeeze", "stack", "thresholded_relu", "tile", "unsqueeze",
 ]  # fmt: skip

@@ -143,7 +143,7 @@ def group_query_attention(
     cosines, sines, positions, score_bias, *others = quantized.padded(rest, 4)
     total_length = graph.known(total, "total length").item()
     if any(others) or smooth_softmax == 1 or softcap or not causal:
-        raise UnsupportedModelError("only its causal form is supported, without a soft cap, sinks or later inputs")
+        raise UnsupportedModelError("it must be causal, without a soft cap, sinks or any input after the bias")
     if not (keys and values):
         size = queries.shape[2] // (num_heads + 2 * kv_num_heads)
         queries, keys, values = recipes.split(graph, queries, [-1, kv_num_heads * size, kv_num_heads * size], 2)
