@@ -15,7 +15,7 @@ from edgekit.modelfile import Entry
 from edgekit.oracles.interface import Oracle
 from edgekit.reference import Interpreter, run_nodes
 from edgekit.reference.interpreter import port_output
-from edgekit.verification import analysis, source_check
+from edgekit.verification import analysis, pass_check, source_check
 from edgekit.verification.report import Fault
 from edgekit.verification.tolerance import (
     HALF,
@@ -193,7 +193,7 @@ class Case:
             fault := source_check.import_fault(reference.raw, reference.tracer, inputs, self._outputs)
         ):
             return fault
-        return source_check.pass_fault(reference.raw, graph, inputs)
+        return pass_check.pass_fault(reference.raw, graph, inputs)
 
     def _interpreter_agrees(self, tolerance: Scaled) -> bool:
         graph = self._reference.graph

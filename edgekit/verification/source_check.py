@@ -1,22 +1,18 @@
-"""Checks the way from the source model to the graph that is compiled: the import, and then the passes.
+"""Checks an imported graph against its source model.
 
-Each check runs one graph while a guide supplies its intermediate tensors. Errors then cannot add up, and a rounding
+The graph runs while the source's runtime supplies its intermediate tensors. Errors then cannot add up, and a rounding
 flip or a tie in one layer does not spread to the next.
 """
 
-import itertools
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from edgekit import passes
 from edgekit.ir import Array, Graph, Node, Value
 from edgekit.ir import operators as op
 from edgekit.ir.values import format_shape
 from edgekit.oracles.interface import Oracle
-from edgekit.reference import evaluate, run_nodes
 from edgekit.reference.interpreter import contents, port_output
 from edgekit.verification import analysis
 from edgekit.verification.report import Fault
@@ -38,7 +34,7 @@ def import_fault(raw: Graph, oracle: Oracle, inputs: Mapping[str, Array], output
     values = analysis.arguments(raw, inputs, {})
     pinned = set(values)
     padded = analysis.downstream(raw, lambda node: isinstance(node.operator, op.NonMaxSuppression))
-    drawn, tolerance = analysis.random_values(raw), _node_tolerance(raw)
+    drawn, tolerance = analysis.random_values(raw), node_tolerance(raw)
 
     def fault(name: str, value: Value, complaint: str) -> Fault:
         sources = raw.producers[value].sources if value in raw.producers else ()
@@ -55,7 +51,8 @@ def import_fault(raw: Graph, oracle: Oracle, inputs: Mapping[str, Array], output
                 if not _same_distribution(ours, theirs):
                     return fault(name, value, "has another distribution")
             elif not (
-                _close(tolerance, raw, value, ours, theirs) or _explained(tolerance, raw, nodes, value, values, theirs)
+                is_close(tolerance, raw, value, ours, theirs)
+                or _explained(tolerance, raw, nodes, value, values, theirs)
             ):
                 return fault(name, value, _difference(ours, theirs))
             values[value] = theirs
@@ -69,20 +66,6 @@ def import_fault(raw: Graph, oracle: Oracle, inputs: Mapping[str, Array], output
         if port.value not in raw.producers and not agrees(tolerance, raw, port.value, ours, theirs):
             return fault(name, port.value, _difference(ours, theirs))
     return None
-
-
-def pass_fault(raw: Graph, final: Graph, inputs: Mapping[str, Array]) -> Fault | None:
-    """Compares the graph that is compiled with the imported one, and on a difference finds the pass that made it."""
-    departure = _departure(raw, final, inputs)
-    if departure is None:
-        return None
-    before = raw
-    for apply in passes.PASSES:
-        after = apply(before)
-        if (sources := _departure(before, after, inputs)) is not None:
-            return Fault("pass", f"the pass {apply.__name__} changes the result", sources)
-        before = after
-    return Fault("import", "the converted model computes something else than the reference", departure)
 
 
 def same_structure(a: Graph, b: Graph) -> bool:
@@ -105,7 +88,7 @@ def weight_fault(stored: Graph, fresh: Graph) -> Fault | None:
     return None
 
 
-def _node_tolerance(graph: Graph) -> Scaled:
+def node_tolerance(graph: Graph) -> Scaled:
     return FLOAT if default_tolerance(graph) == FLOAT else HALF_NODE
 
 
@@ -120,7 +103,7 @@ def _fitted(theirs: Array, ours: Array, padded: bool) -> Array | None:
     return fitted
 
 
-def _close(tolerance: Scaled, graph: Graph, value: Value, ours: Array, theirs: Array) -> bool:
+def is_close(tolerance: Scaled, graph: Graph, value: Value, ours: Array, theirs: Array) -> bool:
     """Quantised values must be within one step, and unbiased."""
     node = graph.producers.get(value)
     while node and isinstance(node.operator, op.View | op.Concat | op.Pad):
@@ -174,43 +157,3 @@ def _difference(ours: Array, theirs: Array) -> str:
     error = distance(ours, theirs)
     place = tuple(map(int, np.unravel_index(np.argmax(error), error.shape)))
     return f"has {ours[place].item():.7g} for {theirs[place].item():.7g} at {list(place)}"
-
-
-def _departure(before: Graph, after: Graph, inputs: Mapping[str, Array]) -> tuple[str, ...] | None:
-    """The source nodes at which `after` leaves `before` for good, or None when their outputs agree.
-
-    Passes keep no tensor names, so a value's twin is sought among those that come from the same source nodes.
-    """
-    guide = run_nodes(before.nodes, analysis.arguments(before, inputs, {}))
-    twins: defaultdict[tuple[object, ...], list[Value]] = defaultdict(list)
-    for node in before.nodes:
-        for name, value in itertools.product(node.sources, node.outputs):
-            twins[name, value.dtype, value.size].append(value)
-    tolerance = _node_tolerance(before)
-    values = analysis.arguments(after, inputs, {})
-    origins: dict[Value, tuple[str, ...]] = {}
-    for node in after.nodes:
-        results = evaluate(node.operator, [contents(each, values) for each in node.inputs])
-        origin = next((origins[each] for each in node.inputs if each in origins), node.sources)
-        for value, ours in zip(node.outputs, results, strict=True):
-            found = dict.fromkeys(each for name in node.sources for each in twins[name, value.dtype, value.size])
-            arranged = (array for each in found for array in _arrangements(guide[each], value))
-            close = [array for array in arranged if _close(tolerance, after, value, ours, array)]
-            values[value] = min(close, key=lambda array: distance(ours, array).sum(), default=ours)
-            if not close and not all(each.data is not None for each in node.inputs):
-                origins[value] = origin
-    theirs = {port.name: port for port in before.outputs}
-    for port in after.outputs:
-        pairs = zip(analysis.port_values(port), analysis.port_values(theirs[port.name]), strict=False)
-        if not all(_close(tolerance, after, a, contents(a, values), contents(b, guide)) for a, b in pairs):
-            return origins.get(port.value, ())
-    return None
-
-
-def _arrangements(array: Array, value: Value) -> Iterator[Array]:
-    """The ways in which a pass may have moved a tensor's axes to give it this value's shape."""
-    yield array.reshape(value.shape)
-    array, wanted = array.squeeze(), tuple(size for size in value.shape if size != 1)
-    for order in itertools.islice(itertools.permutations(range(array.ndim)), 1, 120):
-        if tuple(array.shape[axis] for axis in order) == wanted:
-            yield array.transpose(order).reshape(value.shape)

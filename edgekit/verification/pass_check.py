@@ -1,0 +1,93 @@
+"""Checks that the passes kept a graph's results. As in `source_check`, the earlier graph's tensors guide the later."""
+
+import bisect
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from edgekit import passes
+from edgekit.ir import Array, Graph, Node, Value
+from edgekit.reference import evaluate, run_nodes
+from edgekit.reference.interpreter import contents
+from edgekit.verification import analysis
+from edgekit.verification.report import Fault
+from edgekit.verification.source_check import is_close, node_tolerance
+from edgekit.verification.tolerance import distance
+
+NEAREST_TWINS = 8  # on either side
+
+
+def pass_fault(raw: Graph, final: Graph, inputs: Mapping[str, Array]) -> Fault | None:
+    """Compares the graph that is compiled with the imported one, and on a difference finds the pass that made it."""
+    departure = _departure(raw, final, inputs)
+    if departure is None:
+        return None
+    before = raw
+    for apply in passes.PASSES:
+        after = apply(before)
+        if (sources := _departure(before, after, inputs)) is not None:
+            return Fault("pass", f"the pass {apply.__name__} changes the result", sources)
+        before = after
+    return Fault("import", "the converted model computes something else than the reference", departure)
+
+
+class _Twins:
+    """Passes keep no tensor names, so a value's twin is sought among those that come from the same source nodes.
+
+    One source node may be a whole unrolled loop, so only those whose contents are nearest in sum are offered.
+    """
+
+    def __init__(self, graph: Graph, values: Mapping[Value, Array]) -> None:
+        self._sums = {value: _sum(values[value]) for value in graph.producers}
+        self._by_source: defaultdict[tuple[object, ...], list[Value]] = defaultdict(list)
+        for value in sorted(graph.producers, key=self._sums.__getitem__):
+            for name in graph.producers[value].sources:
+                self._by_source[name, value.dtype, value.size].append(value)
+
+    def of(self, node: Node, array: Array) -> list[Value]:
+        found, wanted = [], _sum(array)
+        for name in node.sources:
+            values = self._by_source[name, array.dtype, array.size]
+            place = bisect.bisect_left(values, wanted, key=self._sums.__getitem__)
+            found += values[max(place - NEAREST_TWINS, 0) : place + NEAREST_TWINS]
+        return list(dict.fromkeys(found))
+
+
+def _sum(array: Array) -> float:
+    return float(array.sum(dtype=np.float64, where=np.isfinite(array)))
+
+
+def _departure(before: Graph, after: Graph, inputs: Mapping[str, Array]) -> tuple[str, ...] | None:
+    """The source nodes at which `after` leaves `before` for good, or None when their outputs agree."""
+    guide = run_nodes(before.nodes, analysis.arguments(before, inputs, {}))
+    twins = _Twins(before, guide)
+    tolerance = node_tolerance(before)
+    values = analysis.arguments(after, inputs, {})
+    origins: dict[Value, tuple[str, ...]] = {}
+    for node in after.nodes:
+        results = evaluate(node.operator, [contents(each, values) for each in node.inputs])
+        origin = next((origins[each] for each in node.inputs if each in origins), node.sources)
+        for value, ours in zip(node.outputs, results, strict=True):
+            arranged = [array for each in twins.of(node, ours) for array in _arrangements(guide[each], value)]
+            close = [ours] if any(np.array_equal(ours, array) for array in arranged) else []  # as most are
+            close = close or [array for array in arranged if is_close(tolerance, after, value, ours, array)]
+            values[value] = min(close, key=lambda array: distance(ours, array).sum(), default=ours)
+            if not close and not all(each.data is not None for each in node.inputs):
+                origins[value] = origin
+    theirs = {port.name: port for port in before.outputs}
+    for port in after.outputs:
+        pairs = zip(analysis.port_values(port), analysis.port_values(theirs[port.name]), strict=False)
+        if not all(is_close(tolerance, after, a, contents(a, values), contents(b, guide)) for a, b in pairs):
+            return origins.get(port.value, ())
+    return None
+
+
+def _arrangements(array: Array, value: Value) -> Iterator[Array]:
+    """The ways in which a pass may have moved a tensor's axes to give it this value's shape."""
+    yield array.reshape(value.shape)
+    array, wanted = array.squeeze(), tuple(size for size in value.shape if size != 1)
+    for order in itertools.islice(itertools.permutations(range(array.ndim)), 1, 120):
+        if tuple(array.shape[axis] for axis in order) == wanted:
+            yield array.transpose(order).reshape(value.shape)
