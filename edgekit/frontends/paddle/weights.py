@@ -12,7 +12,7 @@ import numpy as np
 
 from edgekit.errors import ModelError
 from edgekit.frontends.paddle import messages
-from edgekit.frontends.paddle.program import Program, numpy_type
+from edgekit.frontends.paddle.program import Declaration, Program, numpy_type
 from edgekit.ir import Array
 from edgekit.ir.operators.base import require
 from edgekit.ir.values import format_shape
@@ -60,14 +60,18 @@ def _tensors(data: bytes, names: list[str], program: Program) -> dict[str, Array
     for name in names:
         require(stream.left, f"it has {len(tensors)} tensors where the program needs {len(names)}")
         array, declared = stream.tensor(), program.types[name]
-        is_quantized = array.dtype == np.int8 and declared.dtype.kind == "f"  # PaddleSlim leaves the declaration
-        same_shape = array.shape == declared.shape or min((0, *declared.shape)) < 0
-        fits = same_shape and (array.dtype == declared.dtype or is_quantized)
         found, wanted = (f"{each.dtype} {format_shape(each.shape)}" for each in (array, declared))
-        require(fits or array.size == math.prod(declared.shape) == 1, f"{name!r} is {found} in it, not {wanted}")
+        require(_fits(array, declared), f"{name!r} is {found} in it, not {wanted}")
         tensors[name] = array
     require(not stream.left, f"it has more than the program's {len(names)} tensors")
     return tensors
+
+
+def _fits(array: Array, declared: Declaration) -> bool:
+    """Paddle checks nothing. Its quantisers store int8 under a float declaration, and scales with extra axes of 1."""
+    stored, wanted = ([size for size in each.shape if size != 1] for each in (array, declared))
+    same_type = array.dtype == declared.dtype or (array.dtype == np.int8 and declared.dtype.kind == "f")
+    return (same_type or not stored) and (stored == wanted or min(wanted, default=0) < 0)
 
 
 class _Stream:

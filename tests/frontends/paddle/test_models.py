@@ -18,6 +18,7 @@ from tests.frontends.paddle.programs import (
     check_against_paddle,
     edited,
     in_paddle,
+    integers,
     normal,
     paddle,
     positive,
@@ -227,8 +228,8 @@ def test_ppocr_agrees_with_paddle_and_with_its_onnx_twin(name, shape, fetch_mode
     model, twin = (convert(fetch_model(each), shapes={"x": shape}) for each in (name, f"{name}.onnx"))
     (ours,) = reference.run(model.entry().graph, feed).values()
     assert ours.max() > 0.9
-    for source, entry in ((model.source, model.entry()), (twin.source, twin.entry())):
-        (theirs,) = source.oracle(entry).run(feed).values()
+    for oracle in (in_paddle(model.source), twin.source.oracle(twin.entry())):
+        (theirs,) = oracle.run(feed).values()
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
@@ -244,6 +245,7 @@ def test_unsupported_operators_are_listed_at_once_with_the_cut(tmp_path):
     assert refusal.match(r"--output-tensor batch_norm_0.tmp_2")
 
 
+@pytest.mark.filterwarnings("ignore:To copy construct")  # from Paddle's quantiser
 def test_quantized_export_keeps_its_weights_in_8_bits_and_passes_on_a_device(tmp_path):
     quantization = paddle.quantization
     paddle.seed(0)
@@ -273,3 +275,26 @@ def test_weight_that_the_program_updates_is_noticed(tmp_path):
 def test_oracle_leaves_paddle_in_the_mode_it_found(tmp_path):
     check_against_paddle(*write_function(small_cnn, [normal(1, 3, 9, 9)], tmp_path, legacy=True))
     assert (paddle.to_tensor([1.0]) + 1).tolist() == [2.0]
+
+
+def test_weights_as_paddles_quantisers_store_them_are_read(tmp_path):
+    """The program declares them otherwise than the file holds them."""
+
+    def function(x):
+        steps, scale, zero = (
+            paddle.static.create_parameter(shape, "float32", name=name)
+            for name, shape in [("a_steps", [3, 4]), ("b_scale", [4]), ("c_zero", [4])]
+        )
+        block = paddle.static.default_main_program().global_block()
+        weights = block.create_var(name="weights", dtype="float32")
+        operands = {"X": steps, "Scale": scale, "ZeroPoint": zero}
+        block.append_op(type="dequantize_linear", inputs=operands, outputs={"Y": weights}, attrs={"quant_axis": 1})
+        return x + weights
+
+    path, feed = write_function(function, [normal(3, 4)], tmp_path, legacy=True)
+    stored = [integers(-127, 128, 3, 4, dtype=np.int8), positive(1, 4), np.zeros((1, 4), np.float32)]
+    with path.with_suffix(".pdiparams").open("wb") as stream:
+        for tensor in map(paddle.to_tensor, stored):
+            paddle.base.core.save_dense_tensor(tensor.get_tensor(), str(tmp_path / "one"))
+            stream.write((tmp_path / "one").read_bytes())
+    check_against_paddle(path, feed)
