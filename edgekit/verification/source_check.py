@@ -20,6 +20,7 @@ from edgekit.verification.rounding import slack_of
 from edgekit.verification.tolerance import FLOAT, Scaled, agrees, beyond, default_tolerance, distance
 
 HALF_NODE = Scaled(4e-3, probability_floor=1.0)  # one node of a model that is itself in float16
+REQUANTISED_NODE = Scaled(1e-2, probability_floor=1.0)  # one that rounds to 8 bits inside, where no guide reaches
 LARGEST_BIAS_STEPS = 0.6  # runtimes that truncate are half a step low
 MOST_SHAKEN_SUMS = 4  # slack grows with every sum, and over a long stretch it would excuse anything
 DISTRIBUTION_LIMIT = 3.3  # Kolmogorov and Smirnov's statistic passes this by chance once in a billion times
@@ -124,11 +125,12 @@ def _clamps_steps(graph: Graph, node: Node) -> bool:
 def _explained(
     tolerance: Scaled, graph: Graph, nodes: Sequence[Node], value: Value, values: Mapping[Value, Array], theirs: Array
 ) -> bool:
-    """Whether cancellation or a tie accounts for a difference."""
+    """Whether cancellation, a tie or a rounding flip accounts for a difference."""
     if any(_orders_equals(node, values) for node in nodes):
         return True
     if sum(map(analysis.mixes, nodes)) > MOST_SHAKEN_SUMS:
-        return False
+        rounds = any(isinstance(node.operator, op.Quantize) for node in nodes)
+        return rounds and agrees(REQUANTISED_NODE, graph, value, values[value], theirs)
     allowed = tolerance.allowed(graph, value, theirs) + slack_of(nodes, values, {})[value]
     return not beyond(distance(values[value], theirs), allowed).any()
 

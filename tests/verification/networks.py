@@ -15,7 +15,7 @@ def normal(*shape, scale=1.0, seed=0):
 
 
 def write(path, text, **constants):
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 19]> network {text}')
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 19, "com.microsoft" : 1]> g {text}')
     for node in model.graph.node:
         node.name = node.output[0]
     for name, data in constants.items():

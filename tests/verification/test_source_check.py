@@ -49,6 +49,20 @@ def test_a_quantised_layer_must_be_within_one_step_and_unbiased(quantised, posit
     )
 
 
+@pytest.mark.parametrize(("factor", "is_fault"), [(1.002, False), (1.05, True)])
+def test_a_node_that_quantises_at_every_step_may_differ_by_a_rounding_flip_only(tmp_path, factor, is_fault):
+    text = """(float[6,1,8] x) => (float[6,1,1,8] y) {
+        y = com.microsoft.DynamicQuantizeLSTM<hidden_size=8>(x, w, w, "", "", "", "", "", step, zero, step, zero)
+    }"""
+    weights = normal(1, 8, 32, scale=40).astype(np.int8)
+    model = network(tmp_path, text, w=weights, step=np.float32([0.01]), zero=np.int8([0]))
+    entry = model.entry()
+    oracle, inputs = model.source.oracle(entry), next(generate_inputs(entry.graph))
+    outputs = {"y": oracle.run(inputs)["y"] * np.float32(factor)}
+    oracle.trace = lambda inputs, names: outputs
+    assert (import_fault(model.source.import_raw(entry), oracle, inputs, outputs) is not None) == is_fault
+
+
 def test_random_numbers_are_judged_by_their_distribution(tmp_path):
     text = "(float[64,64] x) => (float[64,64] y) { noise = RandomUniformLike<high=3.0>(x) y = Mul(x, noise) }"
     model = network(tmp_path, text)
