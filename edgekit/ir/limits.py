@@ -1,7 +1,7 @@
 """The most that a model may ask for. They keep a hostile or mistaken model from exhausting the host."""
 
 MAX_RANK = 8
-MAX_NODES = 200_000
+MAX_NODES = 100_000
 MAX_UNROLLED_STEPS = 4096
 MAX_TENSOR_ELEMENTS = 2**30  # kernels index with 32-bit integers, and packing pads the channels
 MAX_WINDOW_REACH = 2**20  # of a window, a stride or a pad along one axis
