@@ -9,7 +9,6 @@ import json
 import os
 import re
 import tempfile
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -80,7 +79,7 @@ def write_tuning(folder: Path) -> None:
 
 
 def main() -> None:
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    version = edgekit.__version__
     folder = ROOT / "tests" / "modelfile" / "golden" / version
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as cache:

@@ -1,8 +1,12 @@
 """Fixtures for every test."""
 
 import os
+import signal
 
 import pytest
+
+# Some tests press Ctrl-C, which a shell has its background jobs ignore.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

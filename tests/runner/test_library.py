@@ -1,5 +1,4 @@
 import ctypes
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from edgekit import __version__
 from edgekit.modelfile import StoredPlan
 from edgekit.plan import Image, Memory, Program
-from runner.build import ROOT
 from tests.fake_driver import POCL
 from tests.runner.library import BAD_ARGUMENT, BAD_MODEL, DEVICE_ERROR, NO_DEVICE, LibraryError, Model, Options, c
 from tests.runner.samples import ADD, HOLLOW, RAMP, adding, file_of, for_hollow
@@ -24,7 +23,7 @@ def refusal(file, **options):
 
 
 def test_the_version_is_the_packages():
-    assert c.edgekit_version().decode() == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert c.edgekit_version().decode() == __version__
 
 
 @pytest.mark.parametrize("source", ["path", "memory"])
