@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from edgekit import modelfile, reference
+from edgekit import __version__, modelfile, reference
 from edgekit.conversion import convert
 from edgekit.deployment import export, tuning_store
 from edgekit.ir import Array
@@ -79,7 +79,7 @@ def write_tuning(folder: Path) -> None:
 
 
 def main() -> None:
-    version = edgekit.__version__
+    version = __version__
     folder = ROOT / "tests" / "modelfile" / "golden" / version
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as cache:
