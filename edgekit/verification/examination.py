@@ -45,7 +45,7 @@ class Examination:
         steady = case.index > 0 or bool(states) or _same_outputs(actual, loaded.predict(case.inputs))
         if not self.fault and reference.knows_layers and (differs or not steady or self._needs_steps(case)):
             walk = self._step(case, memories)
-            self.fault = walk.fault or self._unsteadiness(walk, actual, steady, memories)
+            self.fault = self._blamed(walk.fault) or self._unsteadiness(walk, actual, steady, memories)
             # Whoever names another model as the reference and gives a tolerance knows that the two differ.
             if not self.fault and (differs or not (reference.is_foreign and isinstance(self.tolerance, Plain))):
                 self.fault = case.source_fault
@@ -86,6 +86,14 @@ class Examination:
         walk.run(case.inputs, memories, previous)
         self._layers = list(map(_worst_of, walk.layers, self._layers or walk.layers))
         return walk
+
+    def _blamed(self, fault: Fault | None) -> Fault | None:
+        """An exported file's layers are checked with the reference's weights, which in another file may be others."""
+        reference = self.reference
+        if fault and fault.kind == "kernel" and reference.is_foreign and not reference.model.contents.has_weights:
+            stale = "the file was exported from another model, whose weights seem to differ here: export it again"
+            return replace(fault, kind="import", explanation=stale)
+        return fault
 
     def _unsteadiness(
         self, walk: Walk, actual: Mapping[str, Array], steady: bool, memories: Mapping[int, Contents]

@@ -18,7 +18,7 @@ from edgekit.verification.tolerance import Plain, Scaled
 Kind = Literal["import", "pass", "kernel", "memory", "overflow", "underflow", "drift", "varying"]
 
 REMEDIES: dict[Kind, str] = {
-    "import": "If the reference is this model's own source, edgekit read it wrongly: report it with --repro FOLDER.",
+    "import": "If the reference is the file that was converted, edgekit misread it: report it with --repro FOLDER.",
     "pass": "This is a fault in edgekit: report it with --repro FOLDER.",
     "kernel": "The kernel or the driver is at fault: try --target portable, and report it with --repro FOLDER.",
     "memory": "The plan or the driver is at fault: try --target portable, and report it with --repro FOLDER.",
