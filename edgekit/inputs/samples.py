@@ -12,6 +12,7 @@ import numpy as np
 from edgekit.conversion import EXAMPLE
 from edgekit.conversion.shapes import input_name
 from edgekit.errors import InputError
+from edgekit.files import user_path
 from edgekit.inputs.images import Preprocessing, is_picture, read_picture
 from edgekit.inputs.slots import Slot
 from edgekit.inputs.tensors import RAW_SUFFIXES, TENSOR_SUFFIXES, holds_tensors, read_raw, read_tensors, reading
@@ -48,6 +49,7 @@ class Samples:
         self._slots, self._frozen = slots, frozen
         self._preprocessing, self._on_picture = preprocessing, on_picture
         self._required = [name for name, slot in slots.items() if not slot.carried]
+        self._carried = slots.keys() - self._required
         self._columns: dict[str, list[Path]] = {}
         for argument in arguments:
             name, text = self._split(argument)
@@ -64,9 +66,9 @@ class Samples:
         for index, path in enumerate(self.paths()):
             arrays: dict[str, Array] = {}
             for name, files in self._columns.items():
-                if index and len(files) == 1 and name in self._slots and self._slots[name].carried:
-                    continue  # it is the first state, and giving it again would undo the carrying
                 read = self._read(name, files[index % len(files)])
+                if index and len(files) == 1:  # to give the first state again would undo the carrying
+                    read = {each: array for each, array in read.items() if each not in self._carried}
                 if twice := [each for each in read if each in arrays]:
                     raise InputError(f"input {twice[0]!r} is given twice")
                 arrays |= read
@@ -96,9 +98,15 @@ class Samples:
             return file.stem
         if numbered := ONNX_INPUT.fullmatch(file.name):
             own = next(iter(read_tensors(file)))
-            if own in names or (not self._frozen and int(numbered[1]) < len(names)):
-                return own if own in names else names[int(numbered[1])]
-        return ""
+            if own in names:
+                return own
+            if self._frozen or int(numbered[1]) >= len(names):  # constants have no place in the order
+                raise InputError(
+                    f"say which input {file} is for, as NAME={file}. The model takes {', '.join(self._slots)}"
+                )
+            return names[int(numbered[1])]
+        names_inside = file.suffix.lower() in (".npz", ".pb")
+        return self._required[0] if len(self._required) == 1 and not names_inside else ""
 
     def _read(self, name: str, file: Path) -> dict[str, Array]:
         is_raw = file.suffix.lower() in RAW_SUFFIXES
@@ -138,7 +146,7 @@ def _files(text: str) -> list[Path]:
     """A file, a folder's files or a pattern's matches. `example` is the folder of the bundled model's samples."""
     if not text:
         raise InputError("an input needs a file, as in -i FILE or -i NAME=FILE")
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for a file named ~x)
+    path = user_path(text)
     if path.parts[:1] == ("example",) and not os.path.lexists("example"):
         path = EXAMPLE.joinpath("samples", *path.parts[1:])
     with reading(path):
