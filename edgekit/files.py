@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -21,6 +21,16 @@ def bundled(name: str) -> Path:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("EDGEKIT_CACHE") or user_cache_path("edgekit"))
+
+
+def user_path(text: str | os.PathLike[str]) -> Path:
+    """With ~ expanded, which a shell does not do after NAME=."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for a file named ~x)
+
+
+def refuse_to_replace(destination: Path, model_files: Iterable[Path]) -> None:
+    if destination.exists() and any(map(destination.samefile, model_files)):
+        raise UsageError(f"{destination} is the model itself, or holds its weights. Write to another file")
 
 
 @contextmanager

@@ -53,10 +53,27 @@ def test_auto_precision_without_real_inputs_warns(tmp_path):
 def test_options_that_would_do_nothing_are_refused():
     with pytest.raises(edgekit.UsageError, match="already converted"):
         edgekit.deploy(edgekit.convert("example"), shapes={"image": (2, 1, 8, 8)})
-    with pytest.raises(edgekit.UsageError, match="precision='auto'"):
-        edgekit.deploy("example", calibration=DIGITS)
+    with pytest.raises(edgekit.UsageError, match="precision auto, not fp16"):
+        edgekit.deploy("example", precision="fp16", calibration=DIGITS)
+    with pytest.raises(edgekit.UsageError, match="no entry 'other'"):
+        edgekit.deploy("example", entry="other")
     with pytest.raises(TypeError, match="'shape'"):
-        edgekit.deploy("example", shape=(2, 1, 8, 8))
+        edgekit.deploy(edgekit.convert("example"), shape=(2, 1, 8, 8))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"shapes": (1, 1, 8, 8)}, "a dict from an input's name to its shape"),
+        ({"state": "logits=image"}, "a dict from an output's name"),
+        ({"image_input": True}, "an edgekit.ImageInput"),
+        ({"device": ["local"]}, "one device"),
+        ({"calibration": EXAMPLE / "samples"}, "arrays, not the path"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_shown_its_form(options, message):
+    with pytest.raises(edgekit.UsageError, match=message):
+        edgekit.deploy("example", **options)
 
 
 @pytest.mark.parametrize(

@@ -19,11 +19,11 @@ SIGNATURES = {
     "convert": "(path, *, shapes=None, constants=None, outputs=None, state=None, entry=None, image_input=None, "
     "calibration=None)",
     "load": "(path)",
-    "deploy": "(model, device=None, *, precision='fp32', target=None, entry=None, calibration=None, **options)",
-    "verify": "(model, device=None, *, inputs=None, precision='fp32', target=None, entry=None, calibration=None, "
+    "deploy": "(model, device=None, *, precision=None, target=None, entry=None, calibration=None, **options)",
+    "verify": "(model, device=None, *, inputs=None, precision=None, target=None, entry=None, calibration=None, "
     "layers=False, rtol=None, atol=None, seed=0, reference=None, repro=None, **options)",
-    "export": "(model, path, device=None, *, precision='fp32', target=None, entry=None, calibration=None, **options)",
-    "ImageInput": "(name='', mean=(), std=(), bgr=False)",
+    "export": "(model, path, device=None, *, precision=None, target=None, entry=None, calibration=None, **options)",
+    "ImageInput": "(*, name='', mean=(), std=(), bgr=False)",
 }
 MEMBERS = {
     "Model": "inputs outputs entries save",
@@ -38,8 +38,8 @@ FLAGS = {
     "deploy": CHECKING,
     "predict": f"-d --device --target -o --output --top --labels {JOB}",
     "verify": CHECKING,
-    "convert": f"-o --output --image-input {JOB}",
-    "export": f"-o --output -d --device --target --libraries --image-input {JOB}",
+    "convert": f"-o --output --image-input --image-name {JOB}",
+    "export": f"-o --output -d --device --target --libraries --image-input --image-name {JOB}",
     "bench": f"-d --device --target --runs --layers --trace {JOB}",
     "tune": f"-d --device --target --budget --export --import {JOB}",
     "inspect": f"--layers --target {CONVERSION}",

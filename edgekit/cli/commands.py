@@ -67,7 +67,7 @@ COMMANDS = {
     ),
     "convert": Command(
         "Writes a model's graph and weights as an .ekm file.",
-        [MODEL, destination("-o --output", "OUT.ekm", "The file to write.", ...), *JOB, IMAGE_INPUT],
+        [MODEL, destination("-o --output", "OUT.ekm", "The file to write.", ...), *JOB, *IMAGE_INPUT],
         ["example -o digits.ekm", "ocr.onnx --shape 1x3x48x320 --shape 1x3x48x640 -o ocr.ekm"],
     ),
     "export": Command(
@@ -81,7 +81,7 @@ COMMANDS = {
             repeated("--target targets", "NAME", "adreno, mali, powervr, desktop or cpu. May be repeated."),
             destination("--libraries", "FOLDER", "Also writes libedgekit.so, edgekit.h and a CMake file.", folder=True),
             *JOB,
-            IMAGE_INPUT,
+            *IMAGE_INPUT,
         ],
         [
             "example --target adreno --target mali -o app.ekm",

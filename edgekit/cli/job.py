@@ -12,6 +12,7 @@ from edgekit.cli.printing import log
 from edgekit.conversion import ImageInput, Model, Shapes, Source, resolve_path
 from edgekit.deployment.input_checks import checked_inputs, route
 from edgekit.errors import InputError, UsageError
+from edgekit.files import refuse_to_replace
 from edgekit.inputs import (
     Preprocessing,
     Samples,
@@ -40,7 +41,7 @@ class Job:
     outputs: Sequence[str]
     state: Sequence[str]
     entry: str | None
-    precision: Precision
+    asked_precision: Precision | None
     inputs: Sequence[str] = ()
     calibrate: Sequence[str] = ()
     mean: str | None = None
@@ -49,13 +50,19 @@ class Job:
     fit: str = "stretch"
     preset: str | None = None
     image_input: bool = False
+    image_name: str = ""
     _noted: set[str] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
-        if self.calibrate and self.precision != "auto":
-            raise UsageError("--calibrate is for --precision auto. Give that too")
-        if self.preprocessing != Preprocessing() and not (self.image_input or self.inputs or self.calibrate):
-            raise UsageError(f"{PICTURE_FLAGS} are for pictures, and none is given with -i")
+        if self.image_name and not self.image_input:
+            raise UsageError("--image-name is for --image-input. Give that too")
+        if not (self.inputs or self.calibrate):
+            if self.fit != "stretch":
+                raise UsageError(
+                    "--fit is for the pictures of -i, and is not stored in a file. Give it along with them"
+                )
+            if self.preprocessing != Preprocessing() and not self.image_input:
+                raise UsageError(f"{PICTURE_FLAGS} are for pictures, and none is given with -i")
 
     @property
     def name(self) -> str:
@@ -70,14 +77,19 @@ class Job:
     @cached_property
     def opened(self) -> Source | Model:
         asked = self.preprocessing
+        image = ImageInput(name=self.image_name, mean=asked.mean, std=asked.std, bgr=asked.bgr)
         return conversion.open_model(
             self.path,
             self.entry,
             constants=notation.parse_constants(self.constants),
             outputs=self.outputs,
             state=notation.parse_pairs("--state", "OUTPUT=INPUT", self.state),
-            image_input=ImageInput("", asked.mean, asked.std, asked.bgr) if self.image_input else None,
+            image_input=image if self.image_input else None,
         )
+
+    @property
+    def precision(self) -> Precision:
+        return conversion.choose_precision(self.opened, self.asked_precision, bool(self.calibrate))
 
     @property
     def source(self) -> Source | None:
@@ -88,9 +100,10 @@ class Job:
     def model(self) -> Model:
         """Converted, at the shapes of `--shape` and of the inputs."""
         shapes: Shapes | None = notation.parse_shapes(self.shapes)
-        if (given := self.inputs or self.calibrate) and self.source and not self.image_input:
-            samples = self._samples(given, slots_of_source(self.source, shapes), self.source.conversion.constants)
-            shapes = shapes_with_inputs(self.source, shapes, (sample.arrays for sample in samples))
+        if source := self.source:
+            slots, frozen = slots_of_source(source, shapes), source.conversion.constants
+            given = [self._samples(each, slots, frozen) for each in (self.inputs, self.calibrate) if each]
+            shapes = shapes_with_inputs(source, shapes, (sample.arrays for samples in given for sample in samples))
         with printing.working(f"converting {self.name}"):
             model = conversion.at_shapes(self.opened, shapes, self.entry)
         for entry in model.contents.entries:
@@ -148,12 +161,10 @@ class Job:
                 return checked_inputs(entry.graph, arrays)
         return next(verification.generate_inputs(entry.graph))
 
-    def protect(self, *destinations: Path | None) -> None:
-        """Refuses to write over the model."""
-        model = resolve_path(self.path)
-        for path in filter(None, destinations):
-            if path.exists() and model.exists() and path.samefile(model):
-                raise UsageError(f"{path} is the model itself. Write to another file")
+    def protect(self, destination: Path | None) -> None:
+        """Refuses to write over the model, before the work starts."""
+        if destination:
+            refuse_to_replace(destination, self.source.files if self.source else [resolve_path(self.path)])
 
     def _samples(self, arguments: Sequence[str], slots: Mapping[str, Slot], frozen: Mapping[str, Array]) -> Samples:
         preprocessing = Preprocessing(fit=self.fit) if self.image_input else self.preprocessing

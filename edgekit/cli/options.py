@@ -55,11 +55,11 @@ MODELS = argument("paths", list[str], "MODEL...", MODEL_HELP)
 
 DEVICES = repeated("-d --device devices", "DEVICE", "An adb serial, all, local[:N] or native[:N]. May be repeated.")
 PRECISION = option(
-    "--precision",
-    Precision,
+    "--precision asked_precision",
+    Precision | None,
     "NAME",
-    "fp32, fp16 (stores in half), fp16-math (also multiplies in half), or auto (half, and float where needed).",
-    "fp32",
+    "fp32 (the default), fp16 (stores in half), fp16-math (also multiplies in half), or auto (half, and float where "
+    "needed). An exported file has its own.",
 )
 TARGET = option(
     "--target",
@@ -79,7 +79,7 @@ CONVERSION = (
 )
 INPUTS = (
     repeated("-i --input inputs", "[NAME=]FILE...", "Pictures, .npy, .npz, .pb, raw .bin, or folders of them."),
-    repeated("--calibrate", "[NAME=]FILE...", "Real inputs for --precision auto, if not those of -i."),
+    repeated("--calibrate", "[NAME=]FILE...", "Real inputs for --precision auto, which it implies."),
     option("--mean", str | None, "M[,M,M]", "Subtracted from a picture's pixels: 127.5, or in fractions 0.5."),
     option("--std", str | None, "S[,S,S]", "Then divides them. Without --mean and --std, pixels go from 0 to 1."),
     flag("--bgr", "The model takes pictures as blue, green, red."),
@@ -94,7 +94,10 @@ INPUTS = (
 )
 JOB = (*INPUTS, *CONVERSION, PRECISION)
 """With MODEL and IMAGE_INPUT, the arguments of `Job`."""
-IMAGE_INPUT = flag("--image-input", "The model takes uint8 NHWC pixels, and applies --mean, --std and --bgr itself.")
+IMAGE_INPUT = (
+    flag("--image-input", "The model takes uint8 NHWC pixels, and applies --mean, --std and --bgr itself."),
+    option("--image-name", str, "NAME", "Which input that is, where several could be.", "", show_default=False),
+)
 
 CHECKING = (
     flag("--layers", "Checks every layer, and lists them."),

@@ -1,7 +1,7 @@
 """`edgekit predict`."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ def run(
             show_summaries(summaries, indent=2 * (len(paths) > 1))
             yield outputs
 
-    def announce(entry: Entry, _: object) -> Entry:
+    def announce(entry: Entry) -> Entry:
         job.announce(entry.graph.notices)
         return entry
 
@@ -112,14 +112,19 @@ def _save(output: Path | None, names: Sequence[str], predictions: Iterator[Outpu
         prefixed = ((f"{name}/" * (len(names) > 1), outputs) for name, outputs in named)
         write_npz(output, ((prefix + key, array) for prefix, outputs in prefixed for key, array in outputs.items()))
     else:
-        with tempfile.TemporaryDirectory(
-            ".partial", ".edgekit-", output if output.is_dir() else output.parent
-        ) as stage:
-            for name, outputs in named:
-                write_npz(Path(stage, f"{name}.npz"), outputs.items())
-            try:
-                output.mkdir(exist_ok=True)
-                for file in Path(stage).iterdir():
-                    file.replace(output / file.name)
-            except OSError as error:
-                raise UsageError(f"cannot write {output}: {error.strerror}") from None
+        try:
+            _save_in_folder(output, named)
+        except BrokenPipeError:  # from printing the predictions
+            raise
+        except OSError as error:
+            raise UsageError(f"cannot write {output}: {error.strerror}") from None
+
+
+def _save_in_folder(folder: Path, named: Iterable[tuple[str, Outputs]]) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", ".edgekit-", folder if folder.is_dir() else folder.parent) as stage:
+        for name, outputs in named:
+            write_npz(Path(stage, f"{name}.npz"), outputs.items())
+        folder.mkdir(exist_ok=True)
+        for file in Path(stage).iterdir():
+            file.replace(folder / file.name)

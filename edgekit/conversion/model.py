@@ -9,6 +9,7 @@ from typing import NamedTuple
 from edgekit import modelfile
 from edgekit.conversion.source import Source, open_source
 from edgekit.errors import UsageError
+from edgekit.files import refuse_to_replace
 from edgekit.ir import DType, Port, Shape
 from edgekit.modelfile.contents import Entry, ModelFile
 from edgekit.plan import Precision
@@ -44,6 +45,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an `.ekm` file."""
+        refuse_to_replace(Path(path), self.source.files if self.source else ())
         modelfile.write(Path(path), self.contents)
 
     def entry(self, name: str | None = None) -> Entry:

@@ -11,13 +11,14 @@ import numpy as np
 from edgekit import modelfile
 from edgekit.conversion.model import Model
 from edgekit.conversion.pixels import on_pixel_scale
-from edgekit.conversion.shapes import Shapes, input_name, split_entries
+from edgekit.conversion.shapes import Shapes, split_entries
 from edgekit.conversion.source import Options, Source, open_source, resolve_path
 from edgekit.errors import InputError, ModelError, UsageError
 from edgekit.frontends import formats
 from edgekit.ir import Shape
 from edgekit.ir.values import format_shape
 from edgekit.modelfile.contents import Conversion, Entry, ModelFile
+from edgekit.plan import Precision
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -39,8 +40,6 @@ def open_model(path: str | os.PathLike[str], entry: str | None = None, **options
 
     `entry` picks a TFLite signature: without it a source has all, or the default one when another option is given.
     """
-    if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if image := options.get("image_input"):
         mean, std = on_pixel_scale(image.mean, image.std)
         options["image_input"] = replace(image, mean=mean, std=std)
@@ -54,17 +53,28 @@ def open_model(path: str | os.PathLike[str], entry: str | None = None, **options
 
 def at_shapes(opened: Source | Model, shapes: Shapes | None = None, entry: str | None = None) -> Model:
     """Converts a source, with an entry for each set of shapes. Of a converted model it picks the entries."""
-    wanted = split_entries(shapes or {})
     if isinstance(opened, Model):
         held = [opened.entry(entry)] if entry else opened.contents.entries
+        wanted = split_entries(shapes, {port.name: None for each in held for port in each.graph.inputs})
         return opened.with_entries([_entry_with_shapes(held, each) for each in wanted] if shapes else held)
     source_hash = opened.hash  # it parses the file, which after the conversion would add to the peak of memory
     if shapes:
-        entries = _named_by_shape([opened.convert(each) for each in wanted])
+        entries = _named_by_shape([opened.convert(each) for each in split_entries(shapes, opened.inputs())])
     else:
         entries = [opened.convert({}, signature.name) for signature in opened.signatures]
     model = Model(ModelFile(tuple(entries), source_hash, conversion=opened.conversion), opened)
     return model.with_entries([model.entry(entry)]) if entry and entry != entries[0].signature else model
+
+
+def choose_precision(opened: Source | Model, asked: Precision | None, has_calibration: bool) -> Precision:
+    if has_calibration and asked not in (None, "auto"):
+        raise UsageError(f"calibration is for the precision auto, not {asked}")
+    asked = "auto" if has_calibration else asked
+    if isinstance(opened, Source) or not (plans := opened.entry().plans):
+        return asked or "fp32"
+    if asked not in (None, held := plans[0].plan.precision):
+        raise UsageError(f"the file was exported in {held}. For {asked}, use its source model")
+    return held
 
 
 def _named_by_shape(entries: Sequence[Entry]) -> list[Entry]:
@@ -77,7 +87,6 @@ def _named_by_shape(entries: Sequence[Entry]) -> list[Entry]:
 
 def _entry_with_shapes(entries: Sequence[Entry], wanted: Mapping[str, Shape]) -> Entry:
     held = [{port.name: port.value.shape for port in entry.graph.inputs} for entry in entries]
-    wanted = {name or input_name(name, held[0]): shape for name, shape in wanted.items()}
     for entry, shapes in zip(entries, held, strict=True):
         if wanted.items() <= shapes.items():
             return entry

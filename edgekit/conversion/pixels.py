@@ -1,12 +1,13 @@
 """Normalisation of pictures, and making a graph take raw pixels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgekit.conversion.shapes import describe_shape, input_name
+from edgekit.conversion.shapes import describe_shape
 from edgekit.errors import UsageError
 from edgekit.frontends.request import DeclaredInput
 from edgekit.ir import Array, Builder, Graph
@@ -15,15 +16,16 @@ from edgekit.modelfile.contents import ImageInput
 Numbers = tuple[float, ...]
 
 CHANNEL_COUNTS = (1, 3, 4)
+CHANNEL_NAME = re.compile(r"(?i)^c$|chan")
 NHWC_TO_NCHW = (0, 3, 1, 2)
 
 
-def on_pixel_scale(mean: ArrayLike, std: ArrayLike) -> tuple[Numbers, Numbers]:
+def on_pixel_scale(mean: ArrayLike | None, std: ArrayLike | None) -> tuple[Numbers, Numbers]:
     """What a user's `mean` and `std` mean for pixels of 0 to 255. An empty one was not given.
 
     Fractions alone, as in 0.5 or 0.485,0.456,0.406, are on the scale of 0 to 1: no one means them otherwise.
     """
-    means, deviations = (tuple(map(float, np.ravel(each))) for each in (mean, std))
+    means, deviations = (() if each is None else tuple(map(float, np.ravel(each))) for each in (mean, std))
     if not means and not deviations:
         return (0.0,), (255.0,)
     means, deviations = means or (0.0,), deviations or (1.0,)
@@ -43,17 +45,30 @@ def describe_normalization(mean: Numbers, std: Numbers) -> str:
 
 def bind_image(inputs: Sequence[DeclaredInput], image: ImageInput) -> ImageInput:
     """The same request with its input's name, checked against the model."""
-    images = {each.name: each for each in inputs if each.dtype.kind == "f" and len(each.shape or ()) == 4}
-    if not images or (image.name and image.name not in images):
+    candidates = [each for each in inputs if each.dtype.kind == "f" and len(each.shape or ()) == 4]
+    names = [each.name for each in candidates if image.name in ("", each.name) and _channel_axis(each)]
+    if not names:
         described = ", ".join(f"'{each.name}' ({each.dtype}, {describe_shape(each)})" for each in inputs)
-        raise UsageError(f"--image-input needs a float input with four axes. The model takes {described}")
-    return replace(image, name=input_name(image.name, images))
+        raise UsageError(
+            f"--image-input needs a float input in NCHW or NHWC with 1, 3 or 4 channels. The model takes {described}"
+        )
+    if len(names) > 1:
+        raise UsageError(f"say which input takes pictures, with --image-name: {', '.join(names)}")
+    return replace(image, name=names[0])
+
+
+def holds_channels(size: int | str) -> bool:
+    """Whether a declared dimension can be a picture's channels. An open one must be named so."""
+    return size in CHANNEL_COUNTS if isinstance(size, int) else CHANNEL_NAME.search(size) is not None
+
+
+def _channel_axis(declared: DeclaredInput) -> int | None:
+    return next((axis for axis in (1, 3) if declared.shape and holds_channels(declared.shape[axis])), None)
 
 
 def image_axes(declared: DeclaredInput) -> tuple[int, ...]:
     """The permutation that takes NHWC pixels to the layout of this input."""
-    shape = declared.shape or ()
-    return (0, 1, 2, 3) if shape[3] in CHANNEL_COUNTS and shape[1] not in CHANNEL_COUNTS else NHWC_TO_NCHW
+    return (0, 1, 2, 3) if _channel_axis(declared) == 3 else NHWC_TO_NCHW
 
 
 def take_pixels(graph: Graph, image: ImageInput, axes: Sequence[int]) -> Graph:

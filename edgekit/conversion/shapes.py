@@ -25,9 +25,11 @@ class OpenShapeError(UsageError):
     """An input has a dimension that neither the model nor the user fixed."""
 
 
-def split_entries(shapes: Shapes) -> list[dict[str, Shape]]:
-    """The shapes of each entry. An input with one shape has it in all of them."""
-    listed = {name: _shape_list(name, given) for name, given in shapes.items()}
+def split_entries(shapes: Shapes | None, inputs: Collection[str]) -> list[dict[str, Shape]]:
+    """The shapes of each entry, by the names of the inputs. An input with one shape has it in all of them."""
+    listed: dict[str, list[Shape]] = {}
+    for name, given in (shapes or {}).items():
+        listed.setdefault(input_name(name, inputs), []).extend(_shape_list(name, given))
     count = max(map(len, listed.values()), default=1)
     if any(len(each) not in (1, count) for each in listed.values()):
         counts = ", ".join(f"{len(each)} for '{name}'" for name, each in listed.items())

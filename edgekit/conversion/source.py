@@ -19,7 +19,7 @@ from edgekit.conversion.oracle import ConvertedOracle
 from edgekit.conversion.shapes import bind_constants, bind_shapes, input_name, is_open
 from edgekit.conversion.state import carry_state
 from edgekit.errors import UsageError
-from edgekit.files import bundled
+from edgekit.files import bundled, user_path
 from edgekit.frontends import formats
 from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
 from edgekit.ir import Graph, Shape
@@ -46,7 +46,7 @@ class Options(TypedDict, total=False):
 
 def resolve_path(path: str | os.PathLike[str]) -> Path:
     """`example` is the bundled model, unless a file has that name."""
-    found = Path(path).expanduser()
+    found = user_path(path)
     return EXAMPLE / "digits.onnx" if os.fspath(path) == "example" and not found.exists() else found
 
 
@@ -59,10 +59,15 @@ class Source:
     conversion: Conversion
 
     @cached_property
+    def files(self) -> Sequence[Path]:
+        """The model's own, then those that hold its weights."""
+        return [self.path] if self.format == "tflite" else _frontend(self.format).model_files(self.path)
+
+    @cached_property
     def hash(self) -> str:
-        """SHA-256 of the model's file, and then of those that hold its weights."""
+        """SHA-256 of its files."""
         digest = hashlib.sha256()
-        for file in self._files:
+        for file in self.files:
             with file.open("rb") as stream:
                 hashlib.file_digest(stream, lambda: digest)
         return digest.hexdigest()
@@ -109,14 +114,10 @@ class Source:
         outputs, signature = self.conversion.outputs, self._signature_of(entry)
         runtime: Oracle
         if self.format in ISOLATED_ORACLES:
-            runtime = IsolatedOracle(ISOLATED_ORACLES[self.format], self._files[0], outputs, signature)
+            runtime = IsolatedOracle(ISOLATED_ORACLES[self.format], self.files[0], outputs, signature)
         else:
             runtime = import_module("edgekit.oracles.onnx").OnnxOracle(self.path, outputs, signature)
         return ConvertedOracle(runtime, self.conversion, self.inputs(signature), entry.graph)
-
-    @cached_property
-    def _files(self) -> Sequence[Path]:
-        return [self.path] if self.format == "tflite" else _frontend(self.format).model_files(self.path)
 
     def _signature_of(self, entry: Entry) -> str:
         return choose_signature(self.signatures, entry.signature).name

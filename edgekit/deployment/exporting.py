@@ -55,7 +55,7 @@ def export(
     ]
     columns = zip(entries, zip(*by_key.values(), *generic, strict=True), strict=True)
     exported = tuple(replace(entry, plans=plans) for entry, plans in columns)
-    modelfile.write(path, replace(model.contents, entries=exported, has_weights=False))
+    replace(model, contents=replace(model.contents, entries=exported, has_weights=False)).save(path)
     return Model(modelfile.read(path), model.source)
 
 

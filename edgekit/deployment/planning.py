@@ -17,15 +17,13 @@ def plan_for(
     target: str | None = None,
     cached: bool = False,
 ) -> Plan:
-    """The stored plan that an app would run on this device, or else one compiled with the device's tuning.
+    """The stored plan that an app would run here, in its own precision, or else one compiled with the device's tuning.
 
     With `cached` it may come from the host's cache, and then lacks `Layer.alternatives`.
     """
     check_options(precision, target)
     if entry.plans:
         stored = choose_stored(entry, device, target)
-        if precision not in ("fp32", stored.plan.precision):
-            raise UsageError(f"the file was exported in {stored.plan.precision}. For {precision}, use its source model")
         if stored.device_key == device.key:
             for program, binary in zip(stored.plan.programs, stored.binaries, strict=False):
                 binaries.write(binaries.path_of(device.key, program), binary)

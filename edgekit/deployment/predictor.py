@@ -17,8 +17,8 @@ from edgekit.ir.values import format_shape
 from edgekit.modelfile import Entry
 from edgekit.plan import Plan, Precision
 
-Prepare = Callable[[Entry, Inputs | None], Entry]
-"""Sees each entry before it is compiled, with the inputs that first needed it, if any did. It may calibrate it."""
+Prepare = Callable[[Entry], Entry]
+"""Sees each entry before it is compiled, and may calibrate it."""
 
 # Past either limit, the plan that was used longest ago is unloaded. Two always stay, for a stream that changes shape.
 MOST_LOADED_PLANS = 16
@@ -32,7 +32,7 @@ def deploy(
     precision: Precision = "fp32",
     target: str | None = None,
     entry: str | None = None,
-    prepare: Prepare = lambda entry, inputs: entry,
+    prepare: Prepare = lambda entry: entry,
 ) -> "Predictor":
     """Loads a model on a device. A device given by name is closed with the predictor; an open one is not.
 
@@ -52,12 +52,12 @@ def deploy(
     with ExitStack() as owned:
         opened = device if isinstance(device, Device) else owned.enter_context(open_device(device))
 
-        def load_entry(entry: Entry, inputs: Inputs | None) -> Loaded:
-            entry = prepare(entry, inputs)
+        def load_entry(entry: Entry) -> Loaded:
+            entry = prepare(entry)
             plan = plan_for(entry, opened.description, precision, target, cached=True)
             return Loaded(entry, plan, opened, keep=True)
 
-        loaded = [load_entry(entry, None) for entry in entries[:1]]
+        loaded = [load_entry(entry) for entry in entries[:1]]
         return Predictor(loaded, [] if source else entries, source, load_entry, owned.pop_all())
 
 
@@ -69,7 +69,7 @@ class Predictor(Closing):
         loaded: list[Loaded],
         entries: list[Entry],
         source: Source | None,
-        load_entry: Callable[[Entry, Inputs | None], Loaded],
+        load_entry: Callable[[Entry], Loaded],
         owned: ExitStack,
     ) -> None:
         self._loaded = loaded  # the last used is last
@@ -141,7 +141,7 @@ class Predictor(Closing):
         shapes = self._shapes_of(inputs)
         chosen = next((each for each in reversed(self._loaded) if _fits(each.entry, shapes)), None)
         if chosen is None:
-            chosen = self._load_entry(self._entry_for(shapes), inputs)
+            chosen = self._load_entry(self._entry_for(shapes))
             self._loaded.insert(0, chosen)
         if chosen is not self.loaded:
             if not self._is_reset:

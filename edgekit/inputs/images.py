@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from edgekit.conversion.pixels import CHANNEL_COUNTS, Numbers, describe_normalization, on_pixel_scale
+from edgekit.conversion.pixels import CHANNEL_COUNTS, Numbers, describe_normalization, holds_channels, on_pixel_scale
 from edgekit.conversion.shapes import describe_shape
 from edgekit.errors import InputError, UsageError
 from edgekit.inputs.slots import Slot
@@ -85,12 +85,13 @@ def _decode(path: Path) -> tuple[Image.Image, list[str]]:
 
 def _geometry(slot: Slot, shape: Sizes | None) -> tuple[str, int, int | None, int | None]:
     """The layout, the channels, and the height and width unless they are open."""
-    sizes = [size if isinstance(size, int) else None for size in (("",) * 4 if shape is None else shape)]
+    declared = ("",) * 4 if shape is None else shape
+    sizes = [size if isinstance(size, int) else None for size in declared]
     if len(sizes) in (3, 4) and sizes[:-3] in ([], [1], [None]):
         first, middle, last = sizes[-3:]
         batch = "N" * (len(sizes) - 3)
-        if last in CHANNEL_COUNTS and first not in CHANNEL_COUNTS:
-            return f"{batch}HWC", last, first, middle
+        if holds_channels(declared[-1]) and not holds_channels(declared[-3]):
+            return f"{batch}HWC", last or 3, first, middle
         if first is None or first in CHANNEL_COUNTS:
             return f"{batch}CHW", first or (3 if batch else 1), middle, last
     takes = "x".join(map(str, slot.shapes[0])) if slot.shapes else describe_shape(slot.declared)

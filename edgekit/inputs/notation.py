@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.errors import UsageError
+from edgekit.files import user_path
 from edgekit.inputs.tensors import read_tensors
 from edgekit.ir import Array, Shape
 
@@ -68,7 +69,7 @@ def _constant(name: str, text: str) -> Array:
             continue
     if not Path(text).suffix:
         raise UsageError(f"--constant {name} takes a number, a list such as [1, 2], or a file, not {text!r}")
-    tensors = read_tensors(Path(text).expanduser())
+    tensors = read_tensors(user_path(text))
     if name not in tensors and len(tensors) != 1:
         raise UsageError(f"{text} has no array named {name!r}, only {', '.join(tensors)}")
     return tensors[name] if name in tensors else next(iter(tensors.values()))

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
+
+import numpy as np
 
 from edgekit.conversion import Model, Shapes, Source
-from edgekit.conversion.shapes import bind_shapes, input_name, is_open, split_entries
+from edgekit.conversion.pixels import image_axes
+from edgekit.conversion.shapes import bind_shapes, is_open, split_entries
 from edgekit.errors import InputError
 from edgekit.frontends.request import DeclaredInput
 from edgekit.ir import Array, Shape
@@ -26,12 +30,20 @@ class Slot:
 
 
 def slots_of_source(source: Source, shapes: Shapes | None = None) -> dict[str, Slot]:
-    declared, entries = source.inputs(), _by_input_name(source, shapes)
-    carried = source.conversion.state.values()
-    return {
+    entries, carried = split_entries(shapes, source.inputs()), source.conversion.state.values()
+    slots = {
         name: Slot(each, tuple(entry[name] for entry in entries if name in entry), name in carried)
-        for name, each in declared.items()
+        for name, each in source.inputs().items()
     }
+    if image := source.conversion.image_input:
+        slots[image.name] = _taking_pixels(slots[image.name])
+    return slots
+
+
+def _taking_pixels(slot: Slot) -> Slot:
+    in_nhwc = itemgetter(*np.argsort(image_axes(slot.declared)))
+    declared = DeclaredInput(slot.declared.name, np.dtype(np.uint8), in_nhwc(slot.declared.shape or ()))
+    return Slot(declared, tuple(in_nhwc(shape) for shape in slot.shapes if len(shape) == 4))
 
 
 def slots_of_model(model: Model) -> dict[str, Slot]:
@@ -50,9 +62,9 @@ def slots_of_model(model: Model) -> dict[str, Slot]:
 
 def shapes_with_inputs(source: Source, shapes: Shapes | None, sets: Iterable[Mapping[str, Array]]) -> Shapes | None:
     """`shapes` with the open dimensions that it leaves taken from the input sets: an entry for each combination."""
-    given, *more = _by_input_name(source, shapes)
-    unknown = [name for name, each in source.inputs().items() if name not in given and is_open(each)]
-    if more or not unknown:
+    given = split_entries(shapes, source.inputs())
+    unknown = [name for name, each in source.inputs().items() if name not in given[0] and is_open(each)]
+    if not unknown:
         return shapes
     entries: list[dict[str, Shape]] = []
     for arrays in sets:
@@ -66,9 +78,5 @@ def shapes_with_inputs(source: Source, shapes: Shapes | None, sets: Iterable[Map
                 f"the inputs have more than {MOST_ENTRIES} shapes, and each needs a plan. "
                 "Give fewer, or give --shape to resize pictures to one"
             )
-    return {**given, **{name: [entry[name] for entry in entries] for name in unknown if entries}}
-
-
-def _by_input_name(source: Source, shapes: Shapes | None) -> list[dict[str, Shape]]:
-    entries = split_entries(shapes or {})
-    return [{input_name(name, source.inputs()): shape for name, shape in entry.items()} for entry in entries]
+    combined = [fixed | entry for fixed in given for entry in entries or [{}]]
+    return {name: [entry[name] for entry in combined] for name in combined[0]}

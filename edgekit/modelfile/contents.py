@@ -31,7 +31,7 @@ class Entry:
     """The source model's signature that it came from."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ImageInput:
     """An input that takes uint8 NHWC pixels and computes `(pixels - mean) / std` on the device."""
 

@@ -103,5 +103,6 @@ def conversion_from(stored: Table, area: memoryview) -> Conversion:
         constants=constants,
         outputs=texts(stored.outputs),
         state={text(carry.output): text(carry.input) for carry in stored.state or ()},
-        image_input=image and ImageInput(text(image.name), numbers(image.mean), numbers(image.std), image.bgr),
+        image_input=image
+        and ImageInput(name=text(image.name), mean=numbers(image.mean), std=numbers(image.std), bgr=image.bgr),
     )

@@ -18,6 +18,7 @@ from edgekit.errors import UsageError
 from edgekit.ir import Array, Graph, Value
 from edgekit.ir import operators as op
 from edgekit.ir.values import FLOAT16, FLOAT32
+from edgekit.modelfile import Entry
 from edgekit.reference import evaluate, run_nodes
 from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
@@ -31,6 +32,10 @@ SAMPLES = 4  # ranges are measured on every input set, errors on so many
 FIRST_GROUPS = 8
 MOST_TRIALS = 48
 GENERATED_SEED = 1_000_003  # so that verifying with generated inputs does not use the ones that were calibrated on
+GUESSED = "`auto` was calibrated on generated inputs, and real ones may need more in float: give --calibrate"
+
+Origin = tuple[str, str, bool]
+"""What a tensor is known by at any shape: the signature, the source node, and whether it is that node's weights."""
 
 
 @dataclass(frozen=True)
@@ -50,37 +55,67 @@ class Calibration:
     half_fraction: float
     """Of the bytes that the float activations would take, the share that is in half. The least over the entries."""
     warnings: tuple[str, ...]
+    origins: frozenset[Origin]
+    """Of what real inputs showed to need float."""
+
+    def applied_to(self, entry: Entry) -> Entry:
+        """The same choice for the model at other shapes."""
+        return _keeping(entry, set(_from_origins(entry, self.origins)))
 
     def to_json(self) -> dict[str, Any]:
         return {"half_fraction": self.half_fraction, "kept": [asdict(each) for each in self.kept]}
 
 
 def calibrate(model: Model, inputs: Iterable[Inputs] | None = None, seed: int = 0) -> Calibration:
-    """Sets `float_values` in every entry. An entry that none of the inputs fits gets generated ones."""
+    """Sets `float_values` in every entry. One that no input fits gets generated ones, and keeps what the others do."""
     if not model.contents.has_weights:
         raise UsageError("an exported file cannot be calibrated. Use its source model")
     calibrators = {entry.name: Calibrator(entry.graph) for entry in model.contents.entries}
     for entry, arrays in route(model.contents.entries, () if inputs is None else inputs):
         calibrators[entry.name].observe(arrays)
-    entries, kept, fractions, warnings = [], [], [], []
+    observed = [entry for entry in model.contents.entries if calibrators[entry.name].samples]
+    chosen = {entry.name: calibrators[entry.name].choose() for entry in observed}
+    origins = {
+        entry.name: {each for value in chosen[entry.name] for each in _origins(entry, value)} for entry in observed
+    }
+    entries, kept, fractions = [], [], []
     for entry in model.contents.entries:
         calibrator, graph = calibrators[entry.name], entry.graph
-        if not calibrator.samples:
-            warnings.append(
-                "`auto` was calibrated on generated inputs, and real ones may need more in float: give --calibrate"
-            )
+        if entry.name not in chosen:
             for arrays in generate_inputs(graph, seed + GENERATED_SEED):
                 calibrator.observe(arrays)
-        reasons = calibrator.choose()
-        positions = frozenset(index for index, value in enumerate(graph.values) if value in reasons)
-        entries.append(replace(entry, float_values=positions))
+            chosen[entry.name] = calibrator.choose()
+        elsewhere = {each for name, found in origins.items() if name != entry.name for each in found}
+        reasons = dict.fromkeys(_from_origins(entry, elsewhere), "it is needed at another shape") | chosen[entry.name]
+        entries.append(_keeping(entry, reasons))
         for value in filter(reasons.__contains__, calibrator.halves):
-            node = graph.producers.get(value) or graph.consumers[value][0]
             tensor = f"{'output' if value.data is None else 'weights'} {value}"
-            kept.append(Kept(entry.name, node.sources, tensor, reasons[value]))
+            kept.append(Kept(entry.name, _sources(graph, value), tensor, reasons[value]))
         in_half = sum(value.size for value in calibrator.halves if value.data is None and value not in reasons)
         fractions.append(in_half / max(calibrator.activation_elements, 1))
-    return Calibration(model.with_entries(entries), tuple(kept), min(fractions), tuple(dict.fromkeys(warnings)))
+    guessed = {entry.signature for entry in entries} - {entry.signature for entry in observed}
+    warnings, everywhere = (GUESSED,) if guessed else (), frozenset[Origin]().union(*origins.values())
+    return Calibration(model.with_entries(entries), tuple(kept), min(fractions), warnings, everywhere)
+
+
+def _sources(graph: Graph, value: Value) -> tuple[str, ...]:
+    return (graph.producers.get(value) or graph.consumers[value][0]).sources
+
+
+def _origins(entry: Entry, value: Value) -> set[Origin]:
+    return {(entry.signature, name, value.data is not None) for name in _sources(entry.graph, value)}
+
+
+def _from_origins(entry: Entry, origins: Collection[Origin]) -> list[Value]:
+    graph = entry.graph
+    values = [*graph.producers, *(value for node in graph.nodes for value in analysis.weights_of(node))]
+    return [
+        value for value in values if value.dtype == FLOAT32 and any(each in origins for each in _origins(entry, value))
+    ]
+
+
+def _keeping(entry: Entry, values: Collection[Value]) -> Entry:
+    return replace(entry, float_values=frozenset(i for i, value in enumerate(entry.graph.values) if value in values))
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,7 +68,7 @@ def files(edgekit, digits, write_model):
         ("verify example -d local:x", 2, "is no device"),
         ("verify example --precision fp8", 2, "fp16"),
         ("verify example --rtol -1", 2, "0 or more"),
-        ("verify example --calibrate good.npy", 2, "--precision auto"),
+        ("verify example --calibrate good.npy --precision fp16", 2, "precision auto, not fp16"),
         ("verify example --mean 0.5", 2, "for pictures"),
         ("bench example --runs 0", 2, "--runs"),
         ("tune example --budget nan", 2, "--budget"),

@@ -39,8 +39,6 @@ def test_a_device_gets_the_stored_plan_nearest_to_it(model, tmp_path, local_devi
     assert plan_for(generic, here, target="adreno") is adreno
     with pytest.raises(UsageError, match="no plan for powervr"):
         plan_for(generic, here, target="powervr")
-    with pytest.raises(UsageError, match="exported in fp32"):
-        plan_for(generic, here, "fp16")
 
 
 def test_an_export_holds_no_second_copy_of_its_weights_and_is_reproducible(tmp_path):

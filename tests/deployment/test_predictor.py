@@ -123,13 +123,13 @@ def test_threads_that_share_a_predictor_get_their_own_results(double):
 def test_each_new_entry_is_prepared_once(double, local_device):
     seen = []
 
-    def prepare(entry, inputs):
-        seen.append((entry.graph.inputs[0].value.shape, inputs.shape))
+    def prepare(entry):
+        seen.append(entry.graph.inputs[0].value.shape)
         return replace(entry, float_values=frozenset())
 
     with deploy(double, local_device, precision="auto", prepare=prepare) as deployed:
         assert [deployed.predict(ones(1, 8))["y"].sum() for _ in range(2)] == [16, 16]
-    assert seen == [((1, 8), (1, 8))]
+    assert seen == [(1, 8)]
     with pytest.raises(UsageError, match="calibration"):
         deploy(convert("example"), local_device, precision="auto")
 

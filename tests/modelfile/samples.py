@@ -40,7 +40,7 @@ def sample_file():
     plan = replace(plan, layers=(layer,), outputs=outputs)
     plans = (StoredPlan(plan, "key", (b"binary",), "Mali-G78"), StoredPlan(plan))
     entry = Entry("first", sample_graph(), plans, frozenset({0, 2}), "serving_default")
-    image = ImageInput("x", (0.1, 0.2, 0.3), (2.0,), bgr=True)
+    image = ImageInput(name="x", mean=(0.1, 0.2, 0.3), std=(2.0,), bgr=True)
     conversion = Conversion({"rate": np.array(16000), "empty": np.zeros((0, 2))}, ("y",), {"y": "x"}, image)
     return ModelFile((entry,), "ab" * 32, True, conversion)
 
