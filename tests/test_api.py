@@ -93,6 +93,6 @@ def test_an_image_input_reads_mean_and_std_as_the_command_line_does(image, expec
 
 
 def test_a_shape_that_is_converted_late_still_gives_its_notices(tmp_path):
-    path = save(tmp_path, "g (double[1, N] x) => (double[1, N] y) { y = Neg(x) }")
+    path = save(tmp_path, "g (double[1, width] x) => (double[1, width] y) { y = Neg(x) }")
     with edgekit.deploy(path) as predictor, pytest.warns(UserWarning, match="float64"):
         predictor.predict(np.ones((1, 3)))
