@@ -29,7 +29,7 @@ def user_path(text: str | os.PathLike[str]) -> Path:
 
 
 def refuse_to_replace(destination: Path, model_files: Iterable[Path]) -> None:
-    if destination.exists() and any(map(destination.samefile, model_files)):
+    if destination.exists() and any(file.exists() and file.samefile(destination) for file in model_files):
         raise UsageError(f"{destination} is the model itself, or holds its weights. Write to another file")
 
 

@@ -96,3 +96,12 @@ def test_a_shape_that_is_converted_late_still_gives_its_notices(tmp_path):
     path = save(tmp_path, "g (double[1, width] x) => (double[1, width] y) { y = Neg(x) }")
     with edgekit.deploy(path) as predictor, pytest.warns(UserWarning, match="float64"):
         predictor.predict(np.ones((1, 3)))
+
+
+def test_a_model_outlives_its_source_file(tmp_path):
+    path = save(tmp_path, "g (float[1] x) => (float[1] y) { y = Neg(x) }")
+    model = edgekit.convert(path)
+    path.unlink()
+    for _ in range(2):
+        model.save(tmp_path / "model.ekm")
+    assert edgekit.load(tmp_path / "model.ekm").inputs == model.inputs
