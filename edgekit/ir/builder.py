@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from edgekit.errors import UnsupportedModelError
+from edgekit.errors import ModelError, UnsupportedModelError
 from edgekit.ir import limits
 from edgekit.ir import operators as op
 from edgekit.ir.graph import Graph, Node, Port, State
@@ -44,7 +44,8 @@ def _work(operator: op.Operator, inputs: Sequence[Value], output: Value) -> int:
 
 
 def check_type(value: Value) -> Value:
-    require(min(value.shape, default=0) >= 0, f"a tensor has the negative shape {format_shape(value.shape)}")
+    if min(value.shape, default=0) < 0:
+        raise ModelError(f"a tensor has the negative shape {format_shape(value.shape)}")
     if value.dtype not in DTYPES:
         raise UnsupportedModelError(f"tensors of {value.dtype} are not supported")
     if value.rank > limits.MAX_RANK:

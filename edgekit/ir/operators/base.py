@@ -38,8 +38,8 @@ def require_float(x: Value) -> None:
 
 
 def common_dtype(values: Sequence[Value]) -> DType:
-    names = sorted({value.dtype.name for value in values})
-    require(len(names) == 1, f"its operands have different types: {', '.join(names)}")
+    if len(dtypes := {value.dtype for value in values}) != 1:
+        raise ModelError(f"its operands have different types: {', '.join(sorted(map(str, dtypes)))}")
     return values[0].dtype
 
 

@@ -1,9 +1,10 @@
 """Operators that compute each element from the same position of their operands, which broadcast as in NumPy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from edgekit.errors import ModelError
 from edgekit.ir.operators.base import Operator, broadcast_shapes, common_dtype, require, require_float
 from edgekit.ir.values import BOOL, INTEGERS, DType, TensorType, Value
 
@@ -30,6 +31,11 @@ BINARY_KINDS = (
 )
 
 
+def _require_defined(kind: str, kinds: Mapping[str, str], dtype: DType) -> None:
+    if dtype.kind not in kinds.get(kind, ""):  # not by `require`: to name a type takes longer than to build the node
+        raise ModelError(f"{kind} is not defined for {dtype}")
+
+
 @dataclass(frozen=True)
 class Elementwise(Operator):
     """Base of the operators that the compiler fuses into their producer's write."""
@@ -43,7 +49,7 @@ class Unary(Elementwise):
 
     def infer(self, inputs: Sequence[Value]) -> list[TensorType]:
         (x,) = inputs
-        require(x.dtype.kind in UNARY_KINDS.get(self.kind, ""), f"{self.kind} is not defined for {x.dtype}")
+        _require_defined(self.kind, UNARY_KINDS, x.dtype)
         return [TensorType(BOOL if self.kind in FLOAT_TESTS else x.dtype, x.shape)]
 
 
@@ -61,7 +67,7 @@ class Binary(Elementwise):
     def infer(self, inputs: Sequence[Value]) -> list[TensorType]:
         a, b = inputs
         dtype = common_dtype(inputs)
-        require(dtype.kind in BINARY_KINDS.get(self.kind, ""), f"{self.kind} is not defined for {dtype}")
+        _require_defined(self.kind, BINARY_KINDS, dtype)
         return [TensorType(BOOL if self.kind in COMPARISONS else dtype, broadcast_shapes(a.shape, b.shape))]
 
 
