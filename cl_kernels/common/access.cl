@@ -2,7 +2,8 @@
 
    An operand (edgekit/compiler/kernel.py) hides the storage, the stored type, the strides and any dequantisation.
    A cursor is a position in it: a pointer into a buffer, the coordinates of a texel, or, where an image must be read
-   element by element, an element's index. `left` is how many elements remain along the vector axis. #}
+   element by element, an element's index. `left` is how many elements remain along the vector axis: by default
+   a whole vector. #}
 
 {% macro cursor(x) -%}
 {{ {"texel": "int2", "elements": "int"}.get(x.mode, "__global const " ~ x.stored ~ " *") }}
@@ -38,14 +39,14 @@
 {%- endif %}
 {%- endmacro %}
 
-{% macro load(x, position, left=1) -%}
-{% set raw = _fetch(x, position, left) %}
+{% macro load(x, position, left=none) -%}
+{% set raw = _fetch(x, position, left or x.width) %}
 {% set shifted = "(%s - (%s)(%s_zero_point))" % (raw, vector(x.raw, x.width), x.name) if x.has_zero_point else raw %}
 {% set typed = convert(shifted, x.raw, x.type, x.width) %}
 {{ "(%s * (%s)(%s_scale))" % (typed, vector(x.type, x.width), x.name) if x.has_scale else typed }}
 {%- endmacro %}
 
-{% macro read(x, coordinates, left=1) -%}
+{% macro read(x, coordinates, left=none) -%}
 {{ load(x, at(x, coordinates), left) }}
 {%- endmacro %}
 
@@ -56,7 +57,8 @@
 {%- endif %}
 {%- endmacro %}
 
-{% macro write(y, coordinates, value, left=1) -%}
+{% macro write(y, coordinates, value, left=none) -%}
+{% set left = left or y.width %}
 {% set T = vector(y.raw, y.width) %}
 {% set value = "first_lanes_%s(%s, %s, (%s)(0))" % (T, value, left, T) if y.clears_padding else value %}
 {% set suffix, position = vector(y.stored, y.width), at(y, coordinates) %}

@@ -43,6 +43,13 @@ def from_a_feature_map(sample: Sample) -> Value:
 
 
 @case()
+def from_a_flattened_map(sample: Sample) -> Value:
+    """The sum runs across the rows of an image."""
+    x = sample.reshape(sample.transpose(sample.packed(1, 8, 3, sample.size(3, 6)), (0, 2, 3, 1)), (1, -1))
+    return sample.matmul(x, sample.weights(x.shape[1], sample.edge(4)))
+
+
+@case()
 def weights_on_the_left(sample: Sample) -> Value:
     x = sample.tensor(2, sample.edge(4), sample.edge(8))
     return sample.matmul(sample.weights(sample.edge(4), x.shape[1]), x)
