@@ -11,7 +11,7 @@ from edgekit.ir import operators as op
 Definition = TypeVar("Definition", bound=Callable[..., Any])
 DEFINITIONS: dict[type[op.Operator], Callable[..., Any]] = {}
 
-TAKING_HALF = (op.View, op.Concat, op.Pad, op.Gather, op.GatherElements, op.Pool)
+TAKING_HALF = (op.View, op.Concat, op.Pad, op.Gather, op.GatherElements, op.Scatter, op.Pool)
 
 
 def defines(operator: type[op.Operator]) -> Callable[[Definition], Definition]:

@@ -63,7 +63,9 @@ class Grower(Network):
 
     def regroup(self, x, _):
         n, c, h, w = x.shape
-        return self.reshape(x, self.pick((n, c, h * w, 1), (n, c * h, 1, w), (1, n * c, h, w), (n, c, w, h)))
+        return self.reshape(
+            x, self.pick((n, c, h * w, 1), (n, c * h, 1, w), (1, n * c, h, w), (n, c, w, h), (n, 1, 1, c * h * w))
+        )
 
     def surround(self, x, _):
         return self.pad(x, (0, self.pick(0, 1, 4, 8), 1, 0), (0, self.pick(0, 3), 0, 2), 0.5)
@@ -117,3 +119,27 @@ def test_any_chain_of_layouts_gives_the_interpreters_result(local_device, seed):
         actual = loaded.predict(inputs_for(graph))
     for name, expected in reference.run(graph, inputs_for(graph)).items():
         np.testing.assert_allclose(actual[name], expected, atol=1e-4 * max(np.abs(expected).max(), 1))
+
+
+@pytest.mark.parametrize("reader", ["product", "attention"])
+def test_vectors_are_read_whole_across_the_rows_of_an_image(local_device, reader):
+    g = Network()
+    picture = g.conv(g.input("x", "float32", (8, 3, 2, 2)), 4)
+    rows = g.reshape(g.transpose(picture, (0, 2, 3, 1)), (8, 16))
+    y = g.matmul(rows, g.weights(16, 5)) if reader == "product" else g.apply(op.Attention(0.25), rows, rows, rows)
+    graph = g.finish({"y": y})
+    plan = compile_graph(graph, local_device.description, CompileOptions("adreno"))
+    assert any(memory.image and memory.role == "scratch" for memory in plan.memories)
+    with Loaded(Entry("", graph), plan, local_device) as loaded:
+        actual = loaded.predict(inputs_for(graph))["y"]
+    np.testing.assert_allclose(actual, reference.run(graph, inputs_for(graph))["y"], atol=1e-4)
+
+
+def test_scattered_sums_are_not_rounded_to_half_at_every_update(local_device):
+    g = Network()
+    ones, places = g.input("ones", "float32", (3000,)), g.constant(np.zeros(3000), "int32")
+    total = g.apply(op.Scatter(0, "add"), g.constant([0.0]), places, ones)
+    graph = g.finish({"y": g.unary("negate", total)})
+    plan = compile_graph(graph, local_device.description, CompileOptions(precision="fp16"))
+    with Loaded(Entry("", graph), plan, local_device) as loaded:
+        assert loaded.predict(np.ones(3000, np.float32))["y"] == -3000

@@ -131,7 +131,10 @@ class GatherElements(Indexed):
 
 @dataclass(frozen=True)
 class Scatter(Indexed):
-    """(x, indices, updates) -> x with updates[i] put at (i with indices[i] on the axis), in order along the axis."""
+    """(x, indices, updates) -> x with updates[i] put at (i with indices[i] on the axis), in order along the axis.
+
+    Each update is rounded to the type of x.
+    """
 
     combine: Literal["replace", "add", "multiply", "minimum", "maximum"] = "replace"
 
