@@ -170,9 +170,8 @@ class Context:
 
 def _task_key(operator: op.Operator, *circumstances: object) -> str:
     """Tuning files hold these, so an attribute that an operator gains must not change the key while at its default."""
-    attributes = {each.name: getattr(operator, each.name) for each in fields(operator)}
-    given = {each.name: attributes[each.name] for each in fields(operator) if attributes[each.name] != each.default}
-    described = json.dumps([type(operator).__name__, given, circumstances], sort_keys=True, default=int)
+    given = {each.name: value for each in fields(operator) if (value := getattr(operator, each.name)) != each.default}
+    described = json.dumps([operator.name, given, circumstances], sort_keys=True, default=int)
     return hashlib.sha256(described.encode()).hexdigest()[:20]
 
 

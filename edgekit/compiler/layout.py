@@ -55,16 +55,14 @@ def _undo_view(node: Node, y: Tensor) -> Tensor | None:
     return y.reshape(node.inputs[0].shape)
 
 
-def _accumulates_in_place(node: Node) -> bool:
-    return isinstance(node.operator, op.Scatter) and node.operator.combine in ("add", "multiply")
-
-
 class Placer:
     def __init__(self, graph: Graph, target: Target, description: DeviceDescription, options: CompileOptions) -> None:
         self._graph, self._target, self._description = graph, target, description
         self._half = options.precision != "fp32"
         self._float_values = {graph.values[index] for index in options.float_values}
-        self._float_values |= {node.output for node in graph.nodes if _accumulates_in_place(node)}
+        self._float_values |= {
+            node.output for node in graph.nodes if isinstance(node.operator, op.Scatter) and node.operator.accumulates
+        }
         leaving = [*(port.value for port in graph.outputs), *(port.trim.count for port in graph.outputs if port.trim)]
         self.results = {value: self.boundary(value) for value in leaving}
         self._exact = set(graph.results)

@@ -51,6 +51,10 @@ class Conversion:
     """From an output's name to the input that it is carried into."""
     image_input: ImageInput | None = None
 
+    @property
+    def has_options(self) -> bool:
+        return any(vars(self).values())
+
 
 @dataclass(frozen=True)
 class ModelFile:

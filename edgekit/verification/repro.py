@@ -66,7 +66,7 @@ def _smallest(examination: Examination, result: Result) -> Failure:
     whole = _failure(examination, None, fault)
     reference = examination.reference
     if reference.source and fault.kind in ("import", "pass"):
-        if not reference.is_foreign and not any(vars(reference.source.conversion).values()):
+        if not reference.is_foreign and not reference.source.conversion.has_options:
             return whole
         return replace(whole, model=reference.model.with_entries([reference.entry]))  # it has the options too
     if fault.layer is None:

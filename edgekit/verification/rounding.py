@@ -73,7 +73,7 @@ def _rounds(node: Node) -> bool:
         return node.output.is_float and kind(node) not in EXACT
     if isinstance(node.operator, op.Cast):
         return node.output.is_float and not node.inputs[0].is_float
-    summing = isinstance(node.operator, op.Scatter) and node.operator.combine in ("add", "multiply")
+    summing = isinstance(node.operator, op.Scatter) and node.operator.accumulates
     return mixes(node) or summing or isinstance(node.operator, op.Quantize | op.Dequantize | op.Random | op.AllClose)
 
 

@@ -138,6 +138,11 @@ class Scatter(Indexed):
 
     combine: Literal["replace", "add", "multiply", "minimum", "maximum"] = "replace"
 
+    @property
+    def accumulates(self) -> bool:
+        """Whether rounding adds up over the updates of one element."""
+        return self.combine in ("add", "multiply")
+
     def infer(self, inputs: Sequence[Value]) -> list[TensorType]:
         x, indices, updates = inputs
         self.check_elements(x, indices)
