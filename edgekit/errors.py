@@ -27,3 +27,11 @@ class DeviceError(EdgekitError):
     """A device, its driver or the connection to it failed."""
 
     exit_status = 3
+
+
+class RunnerLostError(DeviceError):
+    """The runner crashed or hung, or the connection to it broke. Its session is over; the device can load another."""
+
+
+class RunnerDiedError(RunnerLostError):
+    """The runner's process ended by itself, as when a kernel or the driver crashes. The message has the signal."""

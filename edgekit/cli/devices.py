@@ -10,6 +10,7 @@ from edgekit.cli.running import Outcome
 from edgekit.devices import in_parallel, resolve_names, survey
 from edgekit.devices.survey import Facts
 from edgekit.errors import DeviceError, EdgekitError
+from edgekit.plan import DeviceDescription
 
 
 def run(devices: Sequence[str]) -> Outcome:
@@ -19,13 +20,26 @@ def run(devices: Sequence[str]) -> Outcome:
             each.name,
             printing.styled(each.state, "green" if each.state == "ready" else "red"),
             each.description.name if each.description else "",
+            _arithmetic(each.description) if each.description else "",
             ", ".join(filter(None, [each.model, each.android_version and f"Android {each.android_version}", each.abi])),
         ]
         for each in found
     ]
-    printing.show(printing.table(["device", "state", "OpenCL", "system" * any(row[3] for row in rows)], rows))
+    headings = ["device", "state", "OpenCL", "profile", "system" * any(row[4] for row in rows)]
+    printing.show(printing.table(headings, rows))
     printing.warn(filter(None, [adb_problem, *(each.remedy and f"{each.name}: {each.remedy}" for each in found)]))
     return Outcome({"devices": list(map(asdict, found)), "adb_problem": adb_problem}, status_of(found, devices))
+
+
+def _arithmetic(description: DeviceDescription) -> str:
+    """The profile, and what the device lacks of a desktop's arithmetic. `doctor` has the rest."""
+    features = {
+        "no int64": description.int64,
+        "rounds toward zero": "round_to_nearest" in description.float_config,
+        "no inf or NaN": "inf_nan" in description.float_config,
+        "no denormals": "denormals" in description.float_config,
+    }
+    return ", ".join([description.profile, *(lack for lack, present in features.items() if not present)])
 
 
 def examine(names: Sequence[str]) -> tuple[list[Facts], str | None]:

@@ -85,4 +85,7 @@ def _rows(facts: Facts) -> Iterator[tuple[str, str]]:
     yield "images", f"up to {gpu.max_image_width}x{gpu.max_image_height}" if gpu.max_image_width else "none"
     half = ["storage", *["images"] * gpu.half_images, *["arithmetic"] * gpu.half_arithmetic]
     yield "half", ", ".join(half)
+    yield "profile", f"{gpu.profile}, {'with' if gpu.int64 else 'without'} 64-bit integers"
+    yield "float arithmetic", ", ".join(gpu.float_config)
+    yield "half arithmetic", ", ".join(gpu.half_config)
     yield "extensions", " ".join(gpu.extensions)

@@ -16,6 +16,7 @@ from edgekit.devices.interface import Contents, Device, Reads, Session
 from edgekit.devices.progress import OnProgress, reporting
 from edgekit.errors import DeviceError
 from edgekit.plan import DeviceDescription, Dispatch, Memory, Plan, Program
+from edgekit.plan.description import FLOAT_FEATURES
 
 # The public wrappers add a disk cache of their own and build options, and infer what a transfer means from its types.
 raw: Any = cl._cl
@@ -47,6 +48,10 @@ def image_format(half: bool) -> cl.ImageFormat:
     return cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.HALF_FLOAT if half else cl.channel_type.FLOAT)
 
 
+def float_features(bits: int) -> tuple[str, ...]:
+    return tuple(name for bit, name in enumerate(FLOAT_FEATURES) if bits >> bit & 1)
+
+
 def describe(device: cl.Device) -> DeviceDescription:
     formats: Sequence[cl.ImageFormat] = []
     if device.image_support:
@@ -55,6 +60,11 @@ def describe(device: cl.Device) -> DeviceDescription:
         )
     has_images = image_format(half=False) in formats
     x, y, z = device.max_work_item_sizes[:3]
+    extensions, embedded = tuple(device.extensions.split()), device.profile == "EMBEDDED_PROFILE"
+    half_config = 0
+    if "cl_khr_fp16" in extensions:
+        with suppress(cl.Error):  # the query is the extension's, and nothing depends on it
+            half_config = device.half_fp_config
     return DeviceDescription(
         name=device.name,
         vendor=device.vendor,
@@ -75,7 +85,11 @@ def describe(device: cl.Device) -> DeviceDescription:
         max_image_width=device.image2d_max_width if has_images else 0,
         max_image_height=device.image2d_max_height if has_images else 0,
         half_images=has_images and image_format(half=True) in formats,
-        extensions=tuple(device.extensions.split()),
+        extensions=extensions,
+        profile="embedded" if embedded else "full",
+        int64=not embedded or "cles_khr_int64" in extensions,
+        float_config=float_features(device.single_fp_config),
+        half_config=float_features(half_config),
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from edgekit.devices.channel import Channel, bytes_of, describe_exit
 from edgekit.devices.interface import Closing, Contents
-from edgekit.errors import DeviceError
+from edgekit.errors import DeviceError, RunnerDiedError, RunnerLostError
 from edgekit.files import PACKAGE
 from edgekit.plan import DeviceDescription
 
@@ -24,10 +24,6 @@ LOADING_BINARY, BUILDING_SOURCE = 0, 1
 NUMBER_BYTES = 8
 LONGEST_REPLY_BYTES = 2**30  # of those whose length the host cannot know
 CLOSE_TIMEOUT_S = 3.0
-
-
-class RunnerLostError(DeviceError):
-    """The runner crashed or hung, or the connection to it broke."""
 
 
 class FileRefusedError(DeviceError):
@@ -88,6 +84,7 @@ class Runner(Closing):
         self._kill = kill
         self._open: deque[Reply] = deque()
         self._failure = ""
+        self._failure_type = RunnerLostError
         with self._exchanging():
             channel.skip_past(MARKER)
             version, process_id = numbers_in(channel.receive(2 * NUMBER_BYTES))
@@ -169,13 +166,14 @@ class Runner(Closing):
     @contextmanager
     def _exchanging(self) -> Iterator[None]:
         if self._failure:
-            raise RunnerLostError(self._failure)
+            raise self._failure_type(self._failure)
         try:
             yield
         except EOFError:
             status, log = self.channel.ending()
             lost = "the connection was lost. Check the cable and `adb devices`, and try again"
             reason = lost if status is None else f"the runner {describe_exit(status)}"
+            self._failure_type = RunnerLostError if status is None else RunnerDiedError
             self._end(f"{reason}. It printed:\n{log}" if log else reason)
         except TimeoutError:
             silence = f"the runner did not answer for {self.channel.timeout_s:g} s and was stopped"
@@ -187,7 +185,7 @@ class Runner(Closing):
             raise
         else:
             return
-        raise RunnerLostError(self._failure) from None
+        raise self._failure_type(self._failure) from None
 
     def _end(self, reason: str, kill: bool = False) -> None:
         self._failure = f"{self._device_name}: {reason}"

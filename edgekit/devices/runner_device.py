@@ -20,8 +20,8 @@ from edgekit.devices.interface import (
     chosen_timeout_s,
 )
 from edgekit.devices.progress import OnProgress, reporting
-from edgekit.devices.protocol import NUMBER_BYTES, Drivers, FileRefusedError, Request, Runner, RunnerLostError, numbers
-from edgekit.errors import DeviceError
+from edgekit.devices.protocol import NUMBER_BYTES, Drivers, FileRefusedError, Request, Runner, numbers
+from edgekit.errors import DeviceError, RunnerLostError
 from edgekit.plan import DeviceDescription, Plan
 
 

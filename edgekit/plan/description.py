@@ -4,6 +4,12 @@ import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
+FLOAT_FEATURES = (
+    "denormals", "inf_nan", "round_to_nearest", "round_to_zero", "round_to_infinity", "fma", "soft_float",
+    "correctly_rounded_divide_sqrt",
+)  # fmt: skip
+"""The bits of OpenCL's `cl_device_fp_config`, from the lowest."""
+
 
 @dataclass(frozen=True)
 class DeviceDescription:
@@ -30,6 +36,13 @@ class DeviceDescription:
     max_image_height: int
     half_images: bool
     extensions: tuple[str, ...]
+    profile: Literal["full", "embedded"] = "full"
+    int64: bool = True
+    """Whether kernels have `long`: always in the full profile, and with `cles_khr_int64` in the embedded one."""
+    float_config: tuple[str, ...] = ("inf_nan", "round_to_nearest")
+    """Those of FLOAT_FEATURES that float arithmetic has. The default is the least that the full profile allows."""
+    half_config: tuple[str, ...] = ()
+    """The same for half arithmetic. Empty without it."""
 
     @property
     def half_arithmetic(self) -> bool:

@@ -47,6 +47,24 @@ static bool query_limits(Device *device, Error *error) {
          QUERY_VALUE(CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->max_allocation_bytes);
 }
 
+static bool has_extension(const Device *device, const char *name) {
+  for (const char *word = device->extensions; *(word += strspn(word, " ")); word += strcspn(word, " "))
+    if (strcspn(word, " ") == strlen(name) && strncmp(word, name, strlen(name)) == 0) return true;
+  return false;
+}
+
+static bool query_arithmetic(Device *device, Error *error) {
+  char *profile = NULL;
+  bool known = query_text(device, NULL, CL_DEVICE_PROFILE, &profile, error);
+  bool embedded = known && strcmp(profile, "EMBEDDED_PROFILE") == 0;
+  free(profile);
+  device->profile = embedded ? "embedded" : "full";
+  device->int64 = !embedded || has_extension(device, "cles_khr_int64");
+  if (known && has_extension(device, "cl_khr_fp16")) /* The query is the extension's, and nothing depends on it. */
+    device->cl->clGetDeviceInfo(device->id, CL_DEVICE_HALF_FP_CONFIG, sizeof(cl_ulong), &device->half_config, NULL);
+  return known && QUERY_VALUE(CL_DEVICE_SINGLE_FP_CONFIG, device->float_config);
+}
+
 static bool query_images(Device *device, Error *error) {
   cl_uint supported = 0, count = 0;
   cl_image_format formats[512];
@@ -108,7 +126,7 @@ bool device_open(Device *device, const Driver *driver, const DeviceChoice *choic
   device->cl = &driver->cl;
   device->id = listed.id;
   if (!query_identity(device, listed.platform, error) || !query_limits(device, error) ||
-      !create_queue(device, listed.platform, error) || !query_images(device, error))
+      !query_arithmetic(device, error) || !create_queue(device, listed.platform, error) || !query_images(device, error))
     return prefix_error(error, "cannot open OpenCL device %zu", choice->device_index);
   set_key(device, choice->build_fingerprint);
   /* Otherwise PoCL compiles each kernel again for the shape of its first launch, even when it came from a binary. */

@@ -12,13 +12,14 @@ typedef struct {
 
   /* As in DeviceDescription, edgekit/plan/description.py. */
   char *name, *vendor, *device_version, *driver_version, *platform_name, *platform_version, *extensions;
-  const char *kind;
+  const char *kind, *profile;
   char build_fingerprint[256];
   cl_uint compute_units, native_float_width;
   size_t max_work_group_size, max_work_item_sizes[16];
   cl_ulong local_memory_bytes, global_memory_bytes, max_allocation_bytes;
   size_t max_image_width, max_image_height;
-  bool half_images;
+  bool half_images, int64;
+  cl_ulong float_config, half_config; /* OpenCL's bits. */
   Key key;
 } Device;
 

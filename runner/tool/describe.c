@@ -26,6 +26,21 @@ static void add_words(Buffer *json, const char *words) {
   }
 }
 
+/* As FLOAT_FEATURES in edgekit/plan/description.py. */
+static void add_float_features(Buffer *json, const char *key, cl_ulong bits) {
+  static const char *const NAMES[] = {
+      "denormals",         "inf_nan", "round_to_nearest", "round_to_zero",
+      "round_to_infinity", "fma",     "soft_float",       "correctly_rounded_divide_sqrt"};
+  const char *separator = "";
+  buffer_print(json, ", \"%s\": [", key);
+  for (size_t bit = 0; bit < COUNT(NAMES); bit++) {
+    if (!((unsigned)bits >> bit & 1)) continue;
+    buffer_print(json, "%s\"%s\"", separator, NAMES[bit]);
+    separator = ", ";
+  }
+  buffer_print(json, "]");
+}
+
 #define ADD_TEXT(member) add_text(json, ", ", #member, device->member)
 #define ADD_NUMBER(member) buffer_print(json, ", \"" #member "\": %llu", (unsigned long long)device->member)
 
@@ -33,6 +48,7 @@ static void add_device(Buffer *json, const Device *device) {
   add_text(json, "{", "name", device->name);
   ADD_TEXT(vendor);
   ADD_TEXT(kind);
+  ADD_TEXT(profile);
   ADD_TEXT(device_version);
   ADD_TEXT(driver_version);
   ADD_TEXT(platform_name);
@@ -49,6 +65,9 @@ static void add_device(Buffer *json, const Device *device) {
   const size_t *sizes = device->max_work_item_sizes;
   buffer_print(json, ", \"max_work_item_sizes\": [%zu, %zu, %zu]", sizes[0], sizes[1], sizes[2]);
   buffer_print(json, ", \"pointer_bits\": %zu", 8 * sizeof(void *));
+  add_float_features(json, "float_config", device->float_config);
+  add_float_features(json, "half_config", device->half_config);
+  buffer_print(json, ", \"int64\": %s", device->int64 ? "true" : "false");
   buffer_print(json, ", \"half_images\": %s, \"extensions\": [", device->half_images ? "true" : "false");
   add_words(json, device->extensions);
   buffer_print(json, "]}");

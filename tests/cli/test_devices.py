@@ -5,11 +5,25 @@ from pathlib import Path
 
 import pytest
 
+from tests.fake_driver import fake_driver
+
 
 def test_doctor_names_versions_extras_libraries_and_limits(edgekit):
     out = edgekit("doctor -d native").out
     for words in ("onnxruntime", "extra paddle", "native: ready", "libraries tried", "work-groups", "extensions"):
         assert words in out
+
+
+@pytest.mark.parametrize(("extensions", "int64"), [("cles_khr_int64_not", False), ("a cles_khr_int64", True)])
+def test_an_embedded_profile_and_what_it_lacks_are_shown(edgekit, monkeypatch, tmp_path, extensions, int64):
+    driver = fake_driver(tmp_path, profile="EMBEDDED_PROFILE", extensions=extensions, float_config=0b1000)
+    monkeypatch.setenv("EDGEKIT_OPENCL_LIBRARY", str(driver))
+    found = edgekit("doctor -d native --json").json["devices"][0]["description"]
+    expected = {"profile": "embedded", "int64": int64, "float_config": ["round_to_zero"], "half_config": []}
+    assert {key: found[key] for key in expected} == expected
+    assert "round_to_zero" in edgekit("doctor -d native").out
+    listed = " ".join(edgekit("devices -d native").out.split())
+    assert "embedded" in listed and "toward" in listed and ("int64" in listed) != int64
 
 
 def test_a_missing_driver_is_device_trouble_with_a_remedy(edgekit, monkeypatch):

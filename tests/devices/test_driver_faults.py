@@ -3,7 +3,7 @@
 import os
 import signal
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from edgekit.compiler import compile_graph, generic_description
 from edgekit.compiler.options import CompileOptions
 from edgekit.conversion import EXAMPLE, convert
 from edgekit.devices import binaries, open_device, runner_device
-from edgekit.errors import DeviceError
+from edgekit.errors import DeviceError, RunnerDiedError
 from tests.devices.plans import assert_works, predict, running_total
 from tests.fake_driver import POCL, fake_driver
 
@@ -84,6 +84,21 @@ def test_after_a_crash_in_a_prediction_the_session_never_answers_again(bench):
         for _ in range(2):
             with pytest.raises(DeviceError, match="the runner was ended by SIG"):
                 predict(session, 1)
+
+
+def test_a_kernel_that_kills_the_runner_is_recognisable_and_a_new_session_works(bench):
+    bench.driver()
+    (program,) = PLAN.programs
+    wild = program.kernels[1][1].replace("y[i] =", "y[i + (1L << 58)] =")
+    crashing = replace(PLAN, programs=(replace(program, kernels=(program.kernels[0], ("accumulate", wild))),))
+    with open_device(bench.name) as device:
+        with device.load(crashing) as session:
+            session.run(0, 1)
+            for _ in range(2):
+                with pytest.raises(RunnerDiedError, match=r"SIG(SEGV|BUS)"):
+                    session.run(1, 2)
+        with device.load(PLAN) as session:
+            assert_works(session)
 
 
 @pytest.mark.parametrize("call", ["clCreateBuffer", "clEnqueueNDRangeKernel", "clEnqueueReadBuffer", "clFinish"])

@@ -37,6 +37,10 @@ class Settings:
     """Prints each call to stdout."""
     device_name: str | None = None
     driver_version: str | None = None
+    profile: Literal["FULL_PROFILE", "EMBEDDED_PROFILE"] | None = None
+    extensions: str | None = None
+    float_config: int | None = None
+    """The bits of `cl_device_fp_config` that it reports."""
     max_work_group_size: int | None = None
     kernel_work_group_size: int | None = None
     max_image_size: int | None = None

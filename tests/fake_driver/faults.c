@@ -99,9 +99,11 @@ static cl_int fail_or_drop(cl_event *event) {
 
 EXPORT cl_int clGetDeviceInfo(cl_device_id device, CL_QUERY) {
   if (strikes("clGetDeviceInfo")) return OUT_OF_RESOURCES;
-  const char *text = name == CL_DEVICE_NAME      ? setting("device_name")
-                     : name == CL_DRIVER_VERSION ? setting("driver_version")
-                                                 : NULL;
+  const char *text = name == CL_DEVICE_NAME         ? setting("device_name")
+                     : name == CL_DRIVER_VERSION    ? setting("driver_version")
+                     : name == CL_DEVICE_PROFILE    ? setting("profile")
+                     : name == CL_DEVICE_EXTENSIONS ? setting("extensions")
+                                                    : NULL;
   if (text) return answer_query(text, strlen(text) + 1, size, value, needed);
   bool image_size = name == CL_DEVICE_IMAGE2D_MAX_WIDTH || name == CL_DEVICE_IMAGE2D_MAX_HEIGHT;
   if (image_size && setting("max_image_size")) return NUMBER(size_t, "max_image_size");
@@ -109,6 +111,7 @@ EXPORT cl_int clGetDeviceInfo(cl_device_id device, CL_QUERY) {
     return NUMBER(size_t, "max_work_group_size");
   if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE && setting("max_allocation_bytes"))
     return NUMBER(cl_ulong, "max_allocation_bytes");
+  if (name == CL_DEVICE_SINGLE_FP_CONFIG && setting("float_config")) return NUMBER(cl_ulong, "float_config");
   return inner.clGetDeviceInfo(device, QUERY);
 }
 

@@ -70,6 +70,9 @@ static cl_int get_device_info(cl_device_id device, CL_QUERY) {
     case CL_DEVICE_VERSION: return ANSWER_TEXT("OpenCL 1.2");
     case CL_DRIVER_VERSION: return ANSWER_TEXT("1.0");
     case CL_DEVICE_EXTENSIONS: return ANSWER_TEXT("cl_khr_fp16  cl_khr_icd ");
+    case CL_DEVICE_PROFILE: return ANSWER_TEXT("FULL_PROFILE");
+    case CL_DEVICE_SINGLE_FP_CONFIG: return ANSWER(cl_ulong, 0x86);
+    case CL_DEVICE_HALF_FP_CONFIG: return ANSWER(cl_ulong, 0x0A);
     case CL_DEVICE_TYPE: return ANSWER(cl_ulong, CL_DEVICE_TYPE_GPU);
     case CL_DEVICE_IMAGE_SUPPORT: return ANSWER(cl_uint, 1);
     case CL_DEVICE_MAX_COMPUTE_UNITS: return ANSWER(cl_uint, 2);

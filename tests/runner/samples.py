@@ -40,6 +40,8 @@ HOLLOW = DeviceDescription(
     max_image_height=8192,
     half_images=True,
     extensions=("cl_khr_fp16", "cl_khr_icd"),
+    float_config=("inf_nan", "round_to_nearest", "correctly_rounded_divide_sqrt"),
+    half_config=("inf_nan", "round_to_zero"),
 )
 
 
