@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,6 +30,7 @@ from edgekit.oracles.isolated import IsolatedOracle
 EXAMPLE = bundled("models") / "example"
 """The folder of the bundled model, with `labels.txt` and `samples/`."""
 
+ORACLE_NAMES = {"onnx": "onnxruntime", "tflite": "litert", "paddle": "paddle"}
 RUNTIMES = {"onnx": "onnxruntime", "tflite": "ai_edge_litert", "paddle": "paddle"}
 """The package of each format's own runtime."""
 ISOLATED_ORACLES = {"tflite": "edgekit.oracles.tflite:LiteRtOracle", "paddle": "edgekit.oracles.paddle:PaddleOracle"}
@@ -109,15 +110,14 @@ class Source:
         return self._import(self.bind(shapes, entry.signature), self._signature_of(entry))
 
     def oracle(self, entry: Entry) -> Oracle:
-        """The source in its own runtime, taking the entry's inputs."""
+        """The source in its own runtime, taking the entry's inputs. Its first `run` may raise NoReferenceError."""
         _require_runtime(self.format, "checking against")
         outputs, signature = self.conversion.outputs, self._signature_of(entry)
-        runtime: Oracle
         if self.format in ISOLATED_ORACLES:
-            runtime = IsolatedOracle(ISOLATED_ORACLES[self.format], self.files[0], outputs, signature)
+            start = partial(IsolatedOracle, ISOLATED_ORACLES[self.format], self.files[0], outputs, signature)
         else:
-            runtime = import_module("edgekit.oracles.onnx").OnnxOracle(self.path, outputs, signature)
-        return ConvertedOracle(runtime, self.conversion, self.inputs(signature), entry.graph)
+            start = partial(import_module("edgekit.oracles.onnx").OnnxOracle, self.path, outputs, signature)
+        return ConvertedOracle(ORACLE_NAMES[self.format], start, self.conversion, self.inputs(signature), entry.graph)
 
     def _signature_of(self, entry: Entry) -> str:
         return choose_signature(self.signatures, entry.signature).name

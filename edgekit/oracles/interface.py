@@ -5,7 +5,13 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from edgekit.errors import ModelError
+
 Tensors = Mapping[str, NDArray[Any]]
+
+
+class NoReferenceError(ModelError):
+    """The runtime cannot load the file, or cannot run it on any input. The message is the runtime's reason."""
 
 
 class Oracle(Protocol):
@@ -13,6 +19,10 @@ class Oracle(Protocol):
 
     name: str
     """As verdicts show it: "onnxruntime", "litert", "paddle"."""
+
+    @property
+    def notices(self) -> Sequence[str]:
+        """What a verdict should say about this reference, after the runs so far."""
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
         """`inputs` includes those that the import froze as constants."""

@@ -39,6 +39,7 @@ class IsolatedOracle:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         )
         resources.callback(_stop, self._process)
+        self.notices: Sequence[str] = ()
         self.name: str = self._ask(oracle_class, path, outputs, signature)
 
     def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
@@ -56,7 +57,7 @@ class IsolatedOracle:
             try:
                 pickle.dump(request, self._process.stdin)
                 self._process.stdin.flush()
-                answer = pickle.load(self._process.stdout)
+                answer, self.notices = pickle.load(self._process.stdout)
             except (OSError, EOFError, pickle.UnpicklingError):
                 raise self._crash() from None
         if isinstance(answer, EdgekitError):
@@ -95,7 +96,7 @@ def _serve() -> None:
                 answer = getattr(oracle, name)(*arguments)
         except EdgekitError as error:
             answer = error
-        pickle.dump(answer, answers)
+        pickle.dump((answer, oracle.notices if oracle else ()), answers)
         answers.flush()
 
 

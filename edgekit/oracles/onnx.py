@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from edgekit.errors import ModelError
 from edgekit.oracles import onnx_edits
-from edgekit.oracles.interface import Tensors
+from edgekit.oracles.interface import NoReferenceError, Tensors
 
 FATAL_ONLY = 4
 
 
 class OnnxOracle:
     name = "onnxruntime"
+    notices = ()
 
     def __init__(self, path: Path, outputs: Sequence[str] = (), signature: str = "") -> None:
         self._path = Path(path)
@@ -62,7 +63,7 @@ class OnnxOracle:
         try:
             return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         except Exception as error:  # its errors have no narrower base
-            raise ModelError(f"ONNX Runtime, the reference, cannot load {self._path.name}: {error}") from error
+            raise NoReferenceError(f"ONNX Runtime, the reference, cannot load {self._path.name}: {error}") from error
 
     def _predict(self, session: onnxruntime.InferenceSession, inputs: Tensors) -> dict[str, NDArray[Any]]:
         feeds = {each.name: np.asarray(inputs[each.name]) for each in session.get_inputs()}

@@ -35,6 +35,7 @@ VALUE_NAME = re.compile(r".*_(\d+)(?:\.(\d+))?")
 
 class PaddleOracle:
     name = "paddle"
+    notices = ()
 
     def __init__(self, path: Path, outputs: Sequence[str] = (), signature: str = "") -> None:
         """`path` is the program's file."""

@@ -1,6 +1,7 @@
 """A TFLite model in LiteRT."""
 
 import copy
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from edgekit.oracles import tflite_file
 from edgekit.oracles.interface import Tensors
 
 SIGNATURE = "oracle"
+LONGEST_REASON = 300  # it repeats a complaint for every tensor
 DETECTOR = "TFLite_Detection_PostProcess"
 LARGEST_SOFTMAX_SUM = 512
 """The reference kernel of a quantised softmax aborts the process when a row's exponentials add up to this."""
@@ -31,6 +33,7 @@ class LiteRtOracle:
     """
 
     name = "litert"
+    notices: Sequence[str] = ()
 
     def __init__(self, path: Path, outputs: Sequence[str] = (), signature: str = "") -> None:
         self._model = tflite_file.read_model(path)
@@ -103,7 +106,7 @@ class _Session:
             self._invoke({str(index): np.asarray(inputs[name]) for name, index in self._boundary.inputs.items()})
             arrays = {index: self._read(index) for index in self._kept}
         except (RuntimeError, ValueError) as error:
-            raise ModelError(f"LiteRT cannot run the model: {error}") from None
+            raise ModelError(f"LiteRT cannot run the model: {textwrap.shorten(str(error), LONGEST_REASON)}") from None
         for detector in self._detectors:
             _clear_unwritten_rows(detector, arrays)
         return {name: arrays[index] for name, index in self._outputs.items()}

@@ -12,7 +12,7 @@ from edgekit.conversion import Model, Source
 from edgekit.errors import UsageError
 from edgekit.ir import Array, Graph, Port, Value
 from edgekit.modelfile import Entry
-from edgekit.oracles.interface import Oracle
+from edgekit.oracles.interface import NoReferenceError, Oracle
 from edgekit.reference import Interpreter, run_nodes
 from edgekit.reference.interpreter import port_output
 from edgekit.verification import analysis, pass_check, source_check
@@ -50,6 +50,8 @@ class Reference:
             source.oracle(entry) if source and source.has_runtime else Interpreter(self.raw if source else self.graph)
         )
         self.name = "interpreter" if isinstance(self._runtime, Interpreter) else self._runtime.name
+        self._unchecked = ""
+        """Why the source's runtime, though installed, is not the reference."""
         self._state: dict[Value, Array] = {}
         self._count = 0
         self._first: Mapping[str, Array] = {}
@@ -69,7 +71,7 @@ class Reference:
     @cached_property
     def tracer(self) -> Oracle | None:
         """A runtime of its own, so that tracing leaves the reference's state alone."""
-        return self._source.oracle(self.entry) if self._source.has_runtime else None
+        return self._source.oracle(self.entry) if self._source.has_runtime and not self._unchecked else None
 
     @property
     def _source(self) -> Source:
@@ -78,7 +80,11 @@ class Reference:
         return self.source
 
     def case(self, inputs: Mapping[str, Array]) -> "Case":
-        outputs = self._runtime.run(inputs)
+        try:
+            outputs = self._runtime.run(inputs)
+        except NoReferenceError as error:
+            self._runtime, self.name, self._unchecked = Interpreter(self.raw), "interpreter", str(error)
+            outputs = self._runtime.run(inputs)
         if missing := [port.name for port in self.entry.graph.outputs if port.name not in outputs]:
             raise UsageError(f"the reference is another model: it gives {', '.join(outputs)}, not {', '.join(missing)}")
         case = Case(self, self._count, inputs, analysis.arguments(self.graph, inputs, self._state), outputs)
@@ -106,6 +112,10 @@ class Reference:
         if self.source and not self.source.has_runtime:
             extra = f"pip install 'edgekit[{self.source.format}]'"
             found.append(f"the import itself went unchecked: the source's own runtime is missing ({extra})")
+        if self._unchecked:
+            found.append(f"the import itself went unchecked: {self._unchecked}")
+        if not isinstance(self._runtime, Interpreter):
+            found += self._runtime.notices
         if self.is_foreign:
             found.append(f"the model was not converted from this very {self._source.path.name}")
         if not self.knows_layers:
