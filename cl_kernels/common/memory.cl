@@ -13,18 +13,27 @@ INLINE {{ T }} load_{{ S }}(__read_only image2d_t image, int row, int index, int
 {% else %}
 {% if stored == "half" %}
 INLINE {{ T }} load_{{ S }}(__global const half *p) { return vload{{ "a" if n }}_half{{ n }}(0, p); }
-INLINE void store_{{ S }}(__global half *p, {{ T }} x) { vstore{{ "a" if n }}_half{{ n }}(x, 0, p); }
+INLINE void store_{{ S }}(__global half *p, {{ T }} x) { vstore{{ "a" if n }}_half{{ n }}_rte(x, 0, p); }
 {% else %}
 INLINE {{ T }} load_{{ S }}(__global const {{ stored }} *p) { return {{ convert("*(__global const %s *)p" % S, stored, type, width) }}; }
 INLINE void store_{{ S }}(__global {{ stored }} *p, {{ T }} x) { *(__global {{ S }} *)p = {{ convert("x", type, stored, width) }}; }
 {% endif %}
 {% if width > 1 %}
-INLINE {{ T }} load_unaligned_{{ S }}(__global const {{ stored }} *p) {
-  return {{ "vload_half%d(0, p)" % n if stored == "half" else convert("vload%d(0, p)" % n, stored, type, width) }};
+{% if stored == "half" %}
+/* As bits, through a private vector: PoCL's vload_halfN and vstore_halfN assume the alignment of the whole vector. */
+INLINE {{ T }} load_unaligned_{{ S }}(__global const half *p) {
+  const ushort{{ n }} bits = vload{{ n }}(0, (__global const ushort *)p);
+  return vloada_half{{ n }}(0, (const half *)&bits);
 }
-INLINE void store_unaligned_{{ S }}(__global {{ stored }} *p, {{ T }} x) {
-  {{ "vstore_half%d(x, 0, p)" % n if stored == "half" else "vstore%d(%s, 0, p)" % (n, convert("x", type, stored, width)) }};
+INLINE void store_unaligned_{{ S }}(__global half *p, {{ T }} x) {
+  ushort{{ n }} bits;
+  vstorea_half{{ n }}_rte(x, 0, (half *)&bits);
+  vstore{{ n }}(bits, 0, (__global ushort *)p);
 }
+{% else %}
+INLINE {{ T }} load_unaligned_{{ S }}(__global const {{ stored }} *p) { return {{ convert("vload%d(0, p)" % n, stored, type, width) }}; }
+INLINE void store_unaligned_{{ S }}(__global {{ stored }} *p, {{ T }} x) { vstore{{ n }}({{ convert("x", type, stored, width) }}, 0, p); }
+{% endif %}
 INLINE {{ T }} load_lanes_{{ S }}(__global const {{ stored }} *p, int stride, int left) {
   return ({{ T }})({% for lane in range(width) %}load_{{ stored }}(p + min({{ lane }}, left - 1) * stride){{ "" if loop.last else ", " }}{% endfor %});
 }

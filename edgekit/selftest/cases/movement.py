@@ -27,6 +27,13 @@ def views_of_a_feature_map(sample: Sample) -> list[Value]:
     return [sample.reshape(shuffled, x.shape), sample.slice(x, {1: slice(1, 4), 3: slice(None, None, -2)})]
 
 
+@case("float16", "uint8", more=ALL_TYPES, exact=True)
+def odd_offsets(sample: Sample, dtype: str) -> list[Value]:
+    """Vectors are read and written at every distance from an aligned address, in whole rows and in ragged ones."""
+    x = sample.tensor(9, 41, dtype=dtype)
+    return [sample.concat([sample.slice(x, {1: slice(1, 1 + width)}), x], 1) for width in (16, 18)]
+
+
 @case(exact=True)
 def outputs_that_nothing_computes(sample: Sample) -> list[Value]:
     x = sample.tensor(5)

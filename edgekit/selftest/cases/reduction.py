@@ -107,6 +107,12 @@ def softmax_of_a_feature_map(sample: Sample, axis: int) -> None:
     sample.apply(op.Softmax(axis), sample.packed(*image(sample, sample.random.choice([3, 5, 9]))))
 
 
+@case()
+def softmax_of_odd_rows_in_half(sample: Sample) -> Value:
+    """As in a detector's head: each line's vectors start at another distance from an aligned address."""
+    return sample.apply(op.Softmax(1), sample.tensor(1, 16, 3, 35, dtype="float16"))
+
+
 @case("centered", "rms")
 def layer_norm(sample: Sample, form: str) -> None:
     """The mean is far from zero, and the squares pass half's range."""
