@@ -16,7 +16,7 @@ from edgekit.cli.running import Outcome
 from edgekit.devices import Device, resolve_names
 from edgekit.errors import UsageError
 from edgekit.files import atomic_file
-from edgekit.verification.text import node_cell
+from edgekit.verification.report.text import node_cell
 
 Measured = tuple[float, tuning.Benchmark, tuning.Profile | None]
 """With the seconds that loading took."""

@@ -12,7 +12,7 @@ from edgekit.conversion.pixels import describe_normalization
 from edgekit.ir import Port
 from edgekit.ir.values import format_shape
 from edgekit.modelfile import Entry, StoredPlan
-from edgekit.verification.text import node_cell
+from edgekit.verification.report.text import node_cell
 
 
 def describe(model: Model, layers: bool = False) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from edgekit.plan import Layer, Memory, Plan
 from edgekit.reference.interpreter import contents, port_output
 from edgekit.selftest.guards import GuardedSession, join
 from edgekit.selftest.trials import Trial, batches, choose_trials
-from edgekit.verification.stepping import Walk
+from edgekit.verification.layers.sequence import Walk
 
 WORKERS = 2  # a driver builds on one core, and each loaded plan has a runner process of its own
 

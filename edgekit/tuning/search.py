@@ -20,7 +20,7 @@ from edgekit.plan import Layer, Plan, Precision, Schedule
 from edgekit.tuning.candidates import Task, next_round
 from edgekit.tuning.layer_times import repeats_for, time_layer
 from edgekit.verification.analysis import arguments
-from edgekit.verification.stepping import Walk
+from edgekit.verification.layers.sequence import Walk
 
 CONFIRMING_PAIRS = 15
 WHOLE_GAIN = 0.98

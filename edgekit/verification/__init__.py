@@ -2,8 +2,8 @@
 
 from edgekit.verification.calibration import Calibration, calibrate
 from edgekit.verification.generation import generate_inputs
-from edgekit.verification.report import Report, Result
-from edgekit.verification.text import render, render_calibration
+from edgekit.verification.report.results import Report, Result
+from edgekit.verification.report.text import render, render_calibration
 from edgekit.verification.workflow import verify
 
 __all__ = ["Calibration", "Report", "Result", "calibrate", "generate_inputs", "render", "render_calibration", "verify"]

@@ -23,7 +23,7 @@ from edgekit.reference import evaluate, run_nodes
 from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
 from edgekit.verification.generation import generate_inputs
-from edgekit.verification.rounding import HALF_LARGEST, HALF_SMALLEST, TINY
+from edgekit.verification.layers.rounding import HALF_LARGEST, HALF_SMALLEST, TINY
 from edgekit.verification.tolerance import HALF
 
 BUDGET = 0.2  # of the tolerance. Other inputs need the rest: at 0.6, new pictures took a text detector to 1.4

@@ -17,11 +17,11 @@ from edgekit.modelfile import Entry, ModelFile, StoredPlan
 from edgekit.plan import Plan
 from edgekit.reference.interpreter import contents, port_output
 from edgekit.verification.analysis import boundary, run_segment, segment
-from edgekit.verification.examination import Examination
-from edgekit.verification.expectation import Reference
-from edgekit.verification.report import Fault, Result
-from edgekit.verification.stepping import Walk
+from edgekit.verification.layers.sequence import Walk
+from edgekit.verification.report.results import Fault, Result
+from edgekit.verification.running.reference import Reference
 from edgekit.verification.tolerance import Plain
+from edgekit.verification.verdict import Examination
 
 MOST_TRIALS = 12  # each one builds a program
 

@@ -20,12 +20,12 @@ from edgekit.ir import Array
 from edgekit.modelfile import Entry
 from edgekit.plan import Precision
 from edgekit.verification.calibration import Calibration, calibrate
-from edgekit.verification.examination import Examination
-from edgekit.verification.expectation import Case, Reference
 from edgekit.verification.generation import generate_inputs
-from edgekit.verification.report import Report, Result
+from edgekit.verification.report.results import Report, Result
 from edgekit.verification.repro import write_repro
+from edgekit.verification.running.reference import Case, Reference
 from edgekit.verification.tolerance import Plain
+from edgekit.verification.verdict import Examination
 
 Measure = Callable[[Predictor], Mapping[str, Any]]
 

@@ -5,7 +5,7 @@ import pytest
 
 from edgekit.conversion import convert
 from edgekit.verification import verify
-from edgekit.verification.expectation import Reference
+from edgekit.verification.running.reference import Reference
 from tests.verification.networks import chain, network, normal
 
 

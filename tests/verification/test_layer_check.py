@@ -5,7 +5,7 @@ import pytest
 
 from edgekit.ir import Builder
 from edgekit.ir import operators as op
-from edgekit.verification.layer_check import LayerCheck
+from edgekit.verification.layers.check import LayerCheck
 from tests.verification.networks import normal
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from edgekit.ir import Builder
-from edgekit.verification.outputs import compare_output, is_excusable, worse
-from edgekit.verification.report import Agreement
+from edgekit.verification.outputs.comparison import compare_output, is_excusable, worse
+from edgekit.verification.report.results import Agreement
 from edgekit.verification.tolerance import FLOAT, HALF, Plain
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from edgekit.errors import DeviceError
 from edgekit.numerics import compare
-from edgekit.verification.page import heat_map, histogram
-from edgekit.verification.report import Fault, LayerResult, OutputResult, Report, Result
+from edgekit.verification.report.page import heat_map, histogram
+from edgekit.verification.report.results import Fault, LayerResult, OutputResult, Report, Result
 from edgekit.verification.tolerance import FLOAT
 
 NAME = """<script>document.title = "ran"</script>'"><img src=x onerror=alert(1)> [bold]{{ 7 * 7 }}"""

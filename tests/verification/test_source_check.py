@@ -7,8 +7,8 @@ from edgekit import passes
 from edgekit.ir import Value
 from edgekit.ir import operators as op
 from edgekit.verification import generate_inputs, verify
-from edgekit.verification.pass_check import pass_fault
-from edgekit.verification.source_check import import_fault
+from edgekit.verification.source.imports import import_fault
+from edgekit.verification.source.passes import pass_fault
 from tests.verification.networks import RESIDUAL, RESIDUAL_WEIGHTS, network, normal
 
 

@@ -1,4 +1,4 @@
-from edgekit.verification.text import node_cell
+from edgekit.verification.report.text import node_cell
 
 
 def test_a_table_keeps_short_names_whole_and_the_end_of_long_ones():

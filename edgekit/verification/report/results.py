@@ -172,12 +172,12 @@ class Report:
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained page."""
-        from edgekit.verification.page import write_page
+        from edgekit.verification.report.page import write_page
 
         write_page(self, Path(path))
 
     def __str__(self) -> str:
-        from edgekit.verification.text import plain_text
+        from edgekit.verification.report.text import plain_text
 
         return plain_text(self)
 

@@ -15,8 +15,8 @@ from edgekit.ir.values import format_shape
 from edgekit.oracles.interface import Oracle
 from edgekit.reference.interpreter import contents, port_output
 from edgekit.verification import analysis
-from edgekit.verification.report import Fault
-from edgekit.verification.rounding import slack_of
+from edgekit.verification.layers.rounding import slack_of
+from edgekit.verification.report.results import Fault
 from edgekit.verification.tolerance import FLOAT, Scaled, agrees, beyond, default_tolerance, distance
 
 HALF_NODE = Scaled(4e-3, probability_floor=1.0)  # one node of a model that is itself in float16

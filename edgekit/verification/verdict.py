@@ -8,10 +8,10 @@ from edgekit.devices.interface import Contents
 from edgekit.ir import Array
 from edgekit.reference.interpreter import port_output
 from edgekit.verification.analysis import port_values
-from edgekit.verification.expectation import Case, Reference
-from edgekit.verification.outputs import compare_output, is_excusable, worse
-from edgekit.verification.report import Fault, LayerResult, OutputResult, Result, layer_fault
-from edgekit.verification.stepping import Walk, same
+from edgekit.verification.layers.sequence import Walk, same
+from edgekit.verification.outputs.comparison import compare_output, is_excusable, worse
+from edgekit.verification.report.results import Fault, LayerResult, OutputResult, Result, layer_fault
+from edgekit.verification.running.reference import Case, Reference
 from edgekit.verification.tolerance import HALF, Plain, agrees, default_tolerance
 
 STEPPED_SETS = 3  # how many input sets are stepped through unasked, besides any whose outputs differ

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from edgekit.safe_text import printable
 from edgekit.verification.calibration import Calibration
-from edgekit.verification.report import Fault, OutputResult, Report, Result
+from edgekit.verification.report.results import Fault, OutputResult, Report, Result
 
 MOST_NAMES = 4
 CELL_WIDTH = 64

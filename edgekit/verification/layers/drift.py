@@ -11,9 +11,9 @@ from edgekit.ir.values import FLOAT16
 from edgekit.plan import Plan
 from edgekit.reference.interpreter import contents
 from edgekit.verification.analysis import decides, run_segment
-from edgekit.verification.layer_check import LayerCheck
-from edgekit.verification.report import Fault, layer_fault
-from edgekit.verification.rounding import HALF_SMALLEST
+from edgekit.verification.layers.check import LayerCheck
+from edgekit.verification.layers.rounding import HALF_SMALLEST
+from edgekit.verification.report.results import Fault, layer_fault
 from edgekit.verification.tolerance import HALF, agrees, largest, relative_error
 
 FEW_ELEMENTS = 4  # so few can all be near zero by chance, which makes any error look large

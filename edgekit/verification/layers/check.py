@@ -11,8 +11,16 @@ from edgekit.ir import operators as op
 from edgekit.ir.values import FLOAT16
 from edgekit.reference.interpreter import contents
 from edgekit.verification.analysis import LINEAR, mixes, run_segment, weights_of
-from edgekit.verification.report import Kind
-from edgekit.verification.rounding import HALF_LARGEST, HALF_SMALLEST, HALF_STEP, SUM_SHARE, TINY, half_slack, slack_of
+from edgekit.verification.layers.rounding import (
+    HALF_LARGEST,
+    HALF_SMALLEST,
+    HALF_STEP,
+    SUM_SHARE,
+    TINY,
+    half_slack,
+    slack_of,
+)
+from edgekit.verification.report.results import Kind
 from edgekit.verification.tolerance import beyond, distance, largest
 
 POISON = 0xFF  # NaN in every float type

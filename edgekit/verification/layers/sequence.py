@@ -11,10 +11,16 @@ from edgekit.ir.values import format_shape
 from edgekit.plan import Layer, Placement, Plan
 from edgekit.reference.interpreter import contents
 from edgekit.verification.analysis import boundary, run_segment, segment
-from edgekit.verification.drift import Drift
-from edgekit.verification.layer_check import LayerCheck, storage_error
-from edgekit.verification.memories import has_clean_padding, poison, read_padded, result_placements, without_padding
-from edgekit.verification.report import Fault, Kind, LayerResult, layer_fault
+from edgekit.verification.layers.check import LayerCheck, storage_error
+from edgekit.verification.layers.drift import Drift
+from edgekit.verification.report.results import Fault, Kind, LayerResult, layer_fault
+from edgekit.verification.running.memories import (
+    has_clean_padding,
+    poison,
+    read_padded,
+    result_placements,
+    without_padding,
+)
 from edgekit.verification.tolerance import beyond, distance, largest, relative_error
 
 

@@ -15,8 +15,10 @@ from edgekit.modelfile import Entry
 from edgekit.oracles.interface import NoReferenceError, Oracle
 from edgekit.reference import Interpreter, run_nodes
 from edgekit.reference.interpreter import port_output
-from edgekit.verification import analysis, pass_check, source_check
-from edgekit.verification.report import Fault
+from edgekit.verification import analysis
+from edgekit.verification.report.results import Fault
+from edgekit.verification.source import imports as source_check
+from edgekit.verification.source import passes as pass_check
 from edgekit.verification.tolerance import (
     HALF,
     MAGNIFIED,

@@ -8,7 +8,7 @@ import numpy as np
 from edgekit.ir import Array, Graph, Port
 from edgekit.ir.values import format_shape
 from edgekit.numerics import compare
-from edgekit.verification.report import Agreement, OutputResult
+from edgekit.verification.report.results import Agreement, OutputResult
 from edgekit.verification.tolerance import Plain, Scaled, relative_error
 
 

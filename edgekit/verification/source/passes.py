@@ -12,8 +12,8 @@ from edgekit.ir import Array, Graph, Node, Value
 from edgekit.reference import evaluate, run_nodes
 from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
-from edgekit.verification.report import Fault
-from edgekit.verification.source_check import is_close, node_tolerance
+from edgekit.verification.report.results import Fault
+from edgekit.verification.source.imports import is_close, node_tolerance
 from edgekit.verification.tolerance import distance
 
 NEAREST_TWINS = 8  # on either side

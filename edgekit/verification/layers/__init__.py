@@ -1,0 +1,1 @@
+"""Did the device compute each layer rightly, given what the layer read?"""

@@ -1,0 +1,1 @@
+"""Do the outputs agree with the source model's?"""

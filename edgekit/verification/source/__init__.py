@@ -1,0 +1,1 @@
+"""Is the converted graph the source model's?"""
