@@ -33,7 +33,10 @@ EXAMPLE = bundled("models") / "example"
 ORACLE_NAMES = {"onnx": "onnxruntime", "tflite": "litert", "paddle": "paddle"}
 RUNTIMES = {"onnx": "onnxruntime", "tflite": "ai_edge_litert", "paddle": "paddle"}
 """The package of each format's own runtime."""
-ISOLATED_ORACLES = {"tflite": "edgekit.oracles.tflite:LiteRtOracle", "paddle": "edgekit.oracles.paddle:PaddleOracle"}
+ISOLATED_ORACLES = {
+    "tflite": "edgekit.oracles.tflite_audit:AuditedOracle",
+    "paddle": "edgekit.oracles.paddle:PaddleOracle",
+}
 
 
 class Options(TypedDict, total=False):

@@ -27,9 +27,9 @@ def test_an_expected_error_arrives_as_it_is(tmp_path):
 
 
 def test_an_abort_of_the_runtime_is_a_model_error(tmp_path):
-    """LiteRT asserts that an addition's output scale is not far below its inputs'."""
+    """LiteRT's integer kernel asserts that an addition's output scale is not far below its inputs'."""
     main = Subgraph([operator("ADD", quantized(4), quantized(4, seed=1), out=Tensor("int8", scale=1e-12))])
-    oracle = IsolatedOracle(LITERT, save(tmp_path, main))
+    oracle = IsolatedOracle("tests.frontends.tflite.models:IntegerKernels", save(tmp_path, main))
     for _ in range(2):
         with pytest.raises(ModelError, match=r"the reference runtime crashed on .*model.tflite with signal"):
             oracle.run(main.feed)

@@ -213,11 +213,17 @@ def assert_same(actual, expected, steps=0):
             np.testing.assert_allclose(actual[name].astype(np.int64), wanted.astype(np.int64), rtol=0, atol=steps)
 
 
-def assert_agrees_with_litert(folder, *subgraphs, steps=0, runs=1):
+class IntegerKernels(LiteRtOracle):
+    """Leaves quantised layers to LiteRT's integer kernels."""
+
+    in_float = frozenset()
+
+
+def assert_agrees_with_litert(folder, *subgraphs, steps=0, runs=1, oracle_class=LiteRtOracle):
     """Later runs see the state that earlier ones left."""
     path, feed = save(folder, *subgraphs), subgraphs[0].feed
     graph = import_for(path, feed)
-    interpreter, oracle = reference.Interpreter(graph), LiteRtOracle(path)
+    interpreter, oracle = reference.Interpreter(graph), oracle_class(path)
     for _ in range(runs):
         assert_same(interpreter.run(feed), oracle.run(feed), steps)
     return graph

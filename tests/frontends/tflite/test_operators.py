@@ -9,8 +9,10 @@ import pytest
 from edgekit import reference
 from edgekit.frontends.tflite import CONVERTERS
 from edgekit.oracles.tflite import LiteRtOracle
+from edgekit.oracles.tflite_edits import ARITHMETIC
 from tests.frontends.tflite.cases import CASES
 from tests.frontends.tflite.models import (
+    IntegerKernels,
     Subgraph,
     Tensor,
     assert_agrees_with_litert,
@@ -34,6 +36,18 @@ def test_operator_agrees_with_litert(tmp_path, case):
     requantizes = case.outputs[0].scale is not None and not any(part in case.kind for part in EXACT)
     has_state = any(tensor and "isVariable" in tensor.fields for tensor in case.inputs)
     assert_agrees_with_litert(tmp_path, Subgraph([case]), steps=int(requantizes), runs=5 if has_state else 1)
+
+
+def has_close_integer_kernel(case):
+    """That of DIV saturates on small quotients, and 16-bit functions interpolate in short tables."""
+    is_tabled = case.kind in ("EXP", "GELU", "LOG", "LOGISTIC", "RSQRT", "SOFTMAX", "TANH")
+    unsound = case.kind == "DIV" or (is_tabled and case.inputs[0].type == "int16")
+    return case.outputs[0].scale is not None and case.kind in ARITHMETIC and not unsound
+
+
+@pytest.mark.parametrize("case", list(filter(has_close_integer_kernel, CASES)), ids=describe_case)
+def test_quantized_operator_is_within_a_step_of_the_integer_kernel(tmp_path, case):
+    assert_agrees_with_litert(tmp_path, Subgraph([case]), steps=1, runs=5, oracle_class=IntegerKernels)
 
 
 def test_every_operator_has_a_test():

@@ -12,7 +12,7 @@ from edgekit.frontends import tflite
 from edgekit.ir import operators as op
 from edgekit.oracles import tflite_file
 from edgekit.oracles.tflite import LiteRtOracle
-from tests.frontends.tflite.models import assert_same, floats, import_for, pack, quantized
+from tests.frontends.tflite.models import IntegerKernels, assert_same, floats, import_for, pack, quantized
 
 FLOAT = ["face_detection_short_range", "face_landmark", "hand_landmark_lite", "pose_detection", "selfie_segmentation"]
 QUANTIZED = ["mobilenet_v2_1.0_224_quant", "kws_ref_model", "vww_96_int8", "pretrainedResnet_quant"]
@@ -35,16 +35,19 @@ def test_float_models_agree_with_litert(fetch_model, name):
 
 
 @pytest.mark.parametrize("name", QUANTIZED)
-def test_every_quantized_layer_is_within_one_step_of_the_reference_kernels(fetch_model, name):
+@pytest.mark.parametrize(("oracle_class", "share"), [(IntegerKernels, 0.5), (LiteRtOracle, 1e-3)])
+def test_every_quantized_layer_is_within_one_step_of_litert(fetch_model, name, oracle_class, share):
     path = fetch_model(f"{name}.tflite")
     graph, feed = import_with_feed(path)
-    traced = LiteRtOracle(path).trace(feed, list(graph.tensors))
+    traced = oracle_class(path).trace(feed, list(graph.tensors))
     known = {graph.tensors[name]: array for name, array in traced.items()}
     known |= {port.value: feed[port.name] for port in graph.inputs}
     for layer, value in graph.tensors.items():
         nodes = [node for node in graph.nodes if node.sources == (layer,)]
         others = {each: array for each, array in known.items() if each is not value}
-        assert_same({layer: reference.run_nodes(nodes, others)[value]}, {layer: traced[layer]}, steps=1)
+        ours = reference.run_nodes(nodes, others)[value]
+        assert_same({layer: ours}, {layer: traced[layer]}, steps=1)
+        assert np.count_nonzero(ours != traced[layer]) <= share * ours.size + 1
 
 
 @pytest.mark.parametrize("name", ["hand_landmark_lite", "selfie_segmentation", *QUANTIZED])

@@ -27,11 +27,13 @@ def _pads(
     return recipes.same_pads(sizes, window, strides, dilations) if padding == SAME else ([0] * len(sizes),) * 2
 
 
-def _real_bias(graph: Builder, bias: Value | None, node: Node, x_position: int = 0) -> Value | None:
+def real_bias(
+    graph: Builder, bias: Value | None, node: Node, x_position: int = 0, weights_position: int = 1
+) -> Value | None:
     """An integer bias is added to the integer products, so its unit is theirs, whatever the file says of it."""
     if bias is None or bias.is_float:
         return bias
-    x, weights = node.quantization(x_position), node.quantization(1)
+    x, weights = node.quantization(x_position), node.quantization(weights_position)
     if x is None or weights is None:
         raise UnsupportedModelError("an integer bias needs a quantised input and quantised weights")
     return Quantization(x.scale * weights.scale, np.zeros(1, bias.dtype)).dequantize(graph, bias)
@@ -60,7 +62,7 @@ def conv(
     strides: Shape,
     dilations: Shape,
 ) -> Value:
-    x, weights, bias = channels_first(graph, x), graph.transpose(weights, order), _real_bias(graph, bias, node)
+    x, weights, bias = channels_first(graph, x), graph.transpose(weights, order), real_bias(graph, bias, node)
     pads = _pads(padding, x.shape[2:], weights.shape[2:], strides, dilations)
     groups = x.shape[1] // weights.shape[1]
     y = recipes.conv(graph, x, weights, bias, strides=strides, dilations=dilations, pads=pads, groups=groups)
@@ -83,7 +85,7 @@ def conv_transpose(
     dilations: Shape,
 ) -> Value:
     """The transpose of the convolution that takes an input of `shape`."""
-    x, weights, bias = channels_first(graph, x), graph.transpose(weights, order), _real_bias(graph, bias, node, 2)
+    x, weights, bias = channels_first(graph, x), graph.transpose(weights, order), real_bias(graph, bias, node, 2)
     sizes, window = shape[1:-1], weights.shape[2:]
     before, _ = _pads(padding, sizes, window, strides, dilations)
     axes = zip(x.shape[2:], window, strides, dilations, before, sizes, strict=True)
@@ -129,7 +131,7 @@ def fully_connected(
         raise UnsupportedModelError("shuffled weights are not supported")
     rows = x if keep_num_dims else graph.reshape(x, (-1, weights.shape[-1]))
     y = graph.matmul(rows, graph.transpose(weights, (1, 0)))
-    return recipes.scale_and_shift(graph, y, None, _real_bias(graph, bias, node), -1)
+    return recipes.scale_and_shift(graph, y, None, real_bias(graph, bias, node), -1)
 
 
 @converts("BATCH_MATMUL")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from edgekit.errors import ModelError, UnsupportedModelError
 from edgekit.frontends import recipes
-from edgekit.frontends.tflite.table import NONE, RELU, TANH, activate, converts
+from edgekit.frontends.tflite.operators.layers import real_bias
+from edgekit.frontends.tflite.table import NONE, RELU, TANH, Node, Stored, activate, converts
 from edgekit.ir import Builder, Value, limits
 from edgekit.ir import operators as op
 from edgekit.ir.values import INT32
@@ -186,16 +187,21 @@ def svdf(
     x: Value,
     feature_weights: Value,
     time_weights: Value,
-    bias: Value | None,
+    bias: Stored | None,
     memory: Value,
     *,
+    node: Node,
     rank: int,
     fused_activation_function: int,
 ) -> list[Value]:
     """Each filter remembers its latest features and weighs them by age. A unit sums `rank` filters."""
     batch = x.shape[0]
     older = graph.slice(graph.reshape(memory, (batch, *time_weights.shape)), {2: slice(1, None)})
-    latest = graph.concat([older, recipes.unsqueeze(graph, _linear(graph, x, feature_weights), [2])], 2)
+    features = _linear(graph, x, feature_weights)
+    if stored := node.quantization(4):  # the newest feature is weighed as the memory holds it: rounded, and clamped
+        features = stored.dequantize(graph, stored.quantize(graph, features))
+    latest = graph.concat([older, recipes.unsqueeze(graph, features, [2])], 2)
+    bias = real_bias(graph, bias, node, 4, 2)
     units = graph.reshape(graph.multiply(latest, time_weights), (batch, time_weights.shape[0] // rank, -1))
     y = recipes.scale_and_shift(graph, graph.reduce("sum", units, [2], keep_axes=False), None, bias)
     return [_activate(graph, y, fused_activation_function), graph.reshape(latest, memory.shape)]
