@@ -2,22 +2,24 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Unpack
 
 from numpy.typing import ArrayLike
 
 from edgekit import deployment, verification
 from edgekit.api.arguments import AnyPath, ConvertOptions, InputSets, Sets, converted, listed, opened_with_shapes
-from edgekit.conversion import ImageInput, Model, Shapes, Source, choose_precision, load, resolve_path
+from edgekit.conversion import ImageInput, Model, Shapes, Source, choose_precision, load
 from edgekit.deployment import Predictor
 from edgekit.deployment.input_checks import Inputs
 from edgekit.devices import resolve_names
 from edgekit.errors import UsageError
-from edgekit.files import refuse_to_replace
+from edgekit.files import guarded
+from edgekit.files.guard import files_read
 from edgekit.modelfile import Entry, ModelFile
 from edgekit.plan import Precision
 from edgekit.verification import Report
+from edgekit.verification.repro import will_write_repro
 
 __all__ = ["ImageInput", "Model", "Predictor", "Report", "convert", "deploy", "export", "load", "verify"]
 
@@ -81,6 +83,7 @@ def deploy(
     return deployment.deploy(opened, device, precision=chosen, target=target, prepare=prepare)
 
 
+@guarded()
 def verify(
     model: Model | AnyPath,
     device: str | Sequence[str] | None = None,
@@ -104,6 +107,7 @@ def verify(
     default tolerance. `reference` is the source of an `.ekm`. `repro` is a folder for a reproducer of a failure. A
     device that fails is in the report; DeviceError is raised when all of them do.
     """
+    will_write_repro(repro)
     opened, shapes = opened_with_shapes(model, entry, options)
     chosen = choose_precision(opened, precision, calibration is not None)
     input_sets, calibration_sets = Sets(inputs), Sets(calibration)
@@ -124,7 +128,7 @@ def verify(
     errors = [result.error for result in report.results if result.error]
     if len(errors) == len(report.results):
         raise errors[0]
-    return report
+    return replace(report, read=files_read())
 
 
 def export(
@@ -143,12 +147,12 @@ def export(
     Each device adds a plan with its kernel binaries. Without a device, each target adds a plan for any device of its
     kind. With neither, the default device is used. A portable plan is always there.
     """
-    opened, shapes = opened_with_shapes(model, entry, options)
-    refuse_to_replace(Path(path), [] if isinstance(model, Model) else [resolve_path(model)])
-    chosen = choose_precision(opened, precision, calibration is not None)
-    ready = _ready(opened, shapes, entry, chosen, Sets(calibration))
-    devices = resolve_names(listed(device)) if device or not target else []
-    return deployment.export(ready, path, devices, targets=listed(target), precision=chosen)
+    with guarded(path):
+        opened, shapes = opened_with_shapes(model, entry, options)
+        chosen = choose_precision(opened, precision, calibration is not None)
+        ready = _ready(opened, shapes, entry, chosen, Sets(calibration))
+        devices = resolve_names(listed(device)) if device or not target else []
+        return deployment.export(ready, path, devices, targets=listed(target), precision=chosen)
 
 
 def _ready(

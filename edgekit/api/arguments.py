@@ -3,12 +3,16 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, cast
+
+import numpy as np
 
 from edgekit import conversion
 from edgekit.conversion import ImageInput, Model, Shapes, Source
 from edgekit.deployment.input_checks import Inputs, as_array, named
 from edgekit.errors import UsageError
+from edgekit.files import guard, will_read
 from edgekit.inputs import shapes_with_inputs
 from edgekit.ir import Array
 
@@ -45,6 +49,7 @@ def opened_with_shapes(
         return conversion.open_model(model, entry, **cast(conversion.Options, options)), shapes
     if options:
         raise UsageError(f"the model is already converted. Give {' and '.join(options)} to edgekit.convert")
+    will_read(model.files, guard.MODEL)
     return model, None
 
 
@@ -63,6 +68,18 @@ class Sets:
         if isinstance(self.all, Iterator):
             self.seen = list(itertools.islice(self.all, 1))
             self.all = itertools.chain(self.seen, self.all)
+        if isinstance(given, Mapping | np.ndarray | list | tuple | Iterator):
+            will_read((file for inputs in self.seen for file in _files_behind(inputs)), guard.INPUTS)
+
+
+def _files_behind(inputs: Any) -> list[Path]:
+    """`numpy.load` gives archives and mapped arrays that are read only as they are used."""
+    if isinstance(inputs, np.lib.npyio.NpzFile):
+        names = [inputs.zip and inputs.zip.filename]
+    else:
+        arrays = inputs.values() if isinstance(inputs, dict) else [inputs]
+        names = [array.filename for array in arrays if isinstance(array, np.memmap)]
+    return [Path(name) for name in names if isinstance(name, str | os.PathLike)]
 
 
 def converted(opened: Source | Model, shapes: Shapes | None, entry: str | None, *given: Sets) -> Model:

@@ -10,8 +10,9 @@ import typer
 
 from edgekit import __version__
 from edgekit.cli.commands import COMMANDS
-from edgekit.cli.options import COMMON, VERBOSE, option
+from edgekit.cli.options import COMMON, VERBOSE, Destination, option
 from edgekit.cli.running import execute, fail
+from edgekit.cli.signals import until_signalled
 from edgekit.errors import UsageError
 
 HELP = "Runs ONNX, TFLite and Paddle models on Android GPUs over adb, and checks them against a CPU reference."
@@ -23,7 +24,7 @@ def main() -> None:
     # Drivers and runtimes print to descriptor 1, so edgekit's own output moves to a private one and theirs to stderr.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
     os.dup2(2, 1)
-    sys.exit(run(sys.argv[1:]))
+    sys.exit(until_signalled(lambda: run(sys.argv[1:])))
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -48,7 +49,8 @@ def application(wanted: Collection[str]) -> typer.Typer:
         def call(**options: Any) -> int | None:
             if name is None:
                 return everywhere.update(options)
-            return execute(name, verbose=options.pop("verbose") or everywhere["verbose"], **options)
+            destinations = [options[each.name] for each in parameters if isinstance(each, Destination)]
+            return execute(name, destinations, verbose=options.pop("verbose") or everywhere["verbose"], **options)
 
         call.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         return call

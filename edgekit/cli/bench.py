@@ -26,7 +26,6 @@ def run(
     devices: Sequence[str], runs: int, layers: bool, trace: Path | None, target: str | None, **options: Any
 ) -> Outcome:
     job = Job(**options)
-    job.protect(trace)
     model = job.ready()
     entry = model.entry()
     inputs, names = job.timing_inputs(entry), resolve_names(devices)

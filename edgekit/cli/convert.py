@@ -14,7 +14,6 @@ from edgekit.inputs import Preprocessing
 
 def run(output: Path, **options: Any) -> Outcome:
     job = Job(**options)
-    job.protect(output)
     if job.precision.startswith("fp16"):
         printing.warn([f"a converted file has no precision. Give --precision {job.precision} to deploy or export"])
     model = job.ready()

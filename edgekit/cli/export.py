@@ -9,13 +9,15 @@ from edgekit.cli import printing
 from edgekit.cli.convert import written
 from edgekit.cli.job import Job
 from edgekit.cli.running import Outcome
+from edgekit.files import will_write
 
 
 def run(
     output: Path, devices: Sequence[str], targets: Sequence[str], libraries: Path | None, **options: Any
 ) -> Outcome:
+    if libraries:
+        will_write(deployment.library_files(libraries))
     job = Job(**options)
-    job.protect(output)
     exported = api.export(job.ready(), output, devices, target=targets, precision=job.precision)
     document = written(job, exported, output).document
     files = deployment.export_libraries(libraries) if libraries else []

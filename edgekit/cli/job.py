@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from edgekit import conversion, verification
 from edgekit.cli import printing
@@ -12,7 +11,6 @@ from edgekit.cli.printing import log
 from edgekit.conversion import ImageInput, Model, Shapes, Source, resolve_path
 from edgekit.deployment.input_checks import checked_inputs, route
 from edgekit.errors import InputError, UsageError
-from edgekit.files import refuse_to_replace
 from edgekit.inputs import (
     Preprocessing,
     Samples,
@@ -106,6 +104,8 @@ class Job:
             shapes = shapes_with_inputs(source, shapes, (sample.arrays for samples in given for sample in samples))
         with printing.working(f"converting {self.name}"):
             model = conversion.at_shapes(self.opened, shapes, self.entry)
+        for each in () if source else filter(None, (self.inputs, self.calibrate)):  # listing the files guards them
+            Samples(each, slots_of_model(model), model.contents.conversion.constants, Preprocessing())
         for entry in model.contents.entries:
             takes = ", ".join(f"{port.name} ({port.value})" for port in entry.graph.inputs)
             log.info("entry %s has %d operators and takes %s", entry.name, len(entry.graph.nodes), takes)
@@ -160,11 +160,6 @@ class Job:
             with suppress(InputError):
                 return checked_inputs(entry.graph, arrays)
         return next(verification.generate_inputs(entry.graph))
-
-    def protect(self, destination: Path | None) -> None:
-        """Refuses to write over the model, before the work starts."""
-        if destination:
-            refuse_to_replace(destination, self.source.files if self.source else [resolve_path(self.path)])
 
     def _samples(self, arguments: Sequence[str], slots: Mapping[str, Slot], frozen: Mapping[str, Array]) -> Samples:
         preprocessing = Preprocessing(fit=self.fit) if self.image_input else self.preprocessing

@@ -31,17 +31,25 @@ def repeated(flags: str, metavar: str, help: str, kind: Any = str) -> Parameter:
     return option(flags, list[kind], metavar, help, [], show_default=False)
 
 
+class Destination(Parameter):
+    """An option that names an output. The command cannot then read that file, or write it twice."""
+
+
 def destination(flags: str, metavar: str, help: str, default: Any = None, folder: bool = False) -> Parameter:
     """A path that cannot be written is refused before the work starts, not after it."""
 
     def check(path: Path | None) -> Path | None:
-        if path and path.is_dir() and not folder:
+        if path is None or path.is_char_device():
+            return path
+        if path.is_dir() and not folder:
             raise typer.BadParameter(f"{path} is a folder.")
-        if path and not (folder and not path.suffix) and not os.access(path.parent, os.W_OK):
-            raise typer.BadParameter(f"the folder {path.parent} does not exist or cannot be written.")
+        parent = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
+        if not (folder and not path.suffix) and not os.access(parent, os.W_OK):
+            raise typer.BadParameter(f"the folder {parent} does not exist or cannot be written.")
         return path
 
-    return option(flags, Path | None, metavar, help, default, callback=check, readable=False)
+    plain = option(flags, Path | None, metavar, help, default, callback=check, readable=False)
+    return Destination(plain.name, plain.kind, default=plain.default, annotation=plain.annotation)
 
 
 def _parameter(name: str, annotation: Any, default: Any) -> Parameter:

@@ -1,7 +1,7 @@
 """`edgekit predict`."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from edgekit.cli.summaries import show_summaries, summarize
 from edgekit.conversion import EXAMPLE, Model, Source, resolve_path
 from edgekit.deployment import Predictor
 from edgekit.errors import InputError, UsageError
-from edgekit.files import atomic_file
+from edgekit.files import atomic_file, atomic_files, guard, will_read, will_write
+from edgekit.files.cleanup import afterwards
 from edgekit.inputs import Labels, Samples, slots_of_source, write_npz
 from edgekit.ir import Array
 from edgekit.modelfile import Entry
@@ -27,17 +28,17 @@ def run(
     device: str | None, output: Path | None, top: int | None, labels: Path | None, target: str | None, **options: Any
 ) -> Outcome:
     job = Job(**options)
-    job.protect(output)
-    if output and output.suffix.lower() not in ("", ".npz", ".npy") and not output.is_dir():
+    if output and _is_folder(output) and output.suffix and not output.is_dir():
         raise UsageError(f"-o takes an .npz file, an .npy file or a folder, not {output}")
     if not labels and not job.outputs and resolve_path(job.path).parent == EXAMPLE:
         labels = EXAMPLE / "labels.txt"
     classes = Labels.read(labels) if labels else None
     model, samples = _prepare(job)
-    read = (each for file in samples.files for each in (file, file.parent))
-    if output and output.exists() and any(map(output.samefile, read)):
-        raise UsageError(f"{output} holds the inputs. Write the outputs somewhere else")
     paths, predictions = samples.paths() or [Path(job.name)], []
+    names = _file_names(paths)
+    will_read({file.parent for file in samples.files}, guard.INPUTS)  # or the next run would take outputs for inputs
+    if output and _is_folder(output):
+        will_write(output / f"{name}.npz" for name in names)
 
     def shown(predictor: Predictor) -> Iterator[Outputs]:
         for path, outputs in zip(paths, _stream(predictor, samples), strict=True):
@@ -54,7 +55,7 @@ def run(
         return entry
 
     with deployment.deploy(model, device, precision=job.precision, target=target, prepare=announce) as predictor:
-        _save(output, _file_names(paths), shown(predictor))
+        _save(output, names, shown(predictor))
         name = predictor.loaded.device.name
     if output:
         printing.show(f"wrote {output}")
@@ -91,6 +92,10 @@ def _stream(predictor: Predictor, samples: Samples) -> Iterator[Outputs]:
         raise InputError(f"{refused}{error}") from None
 
 
+def _is_folder(output: Path) -> bool:
+    return output.suffix.lower() not in (".npz", ".npy")
+
+
 def _file_names(paths: Sequence[Path]) -> list[str]:
     stems = [path.stem for path in paths]
     return stems if len({stem.lower() for stem in stems}) == len(stems) else [f"{i}-{s}" for i, s in enumerate(stems)]
@@ -121,10 +126,11 @@ def _save(output: Path | None, names: Sequence[str], predictions: Iterator[Outpu
 
 
 def _save_in_folder(folder: Path, named: Iterable[tuple[str, Outputs]]) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", ".edgekit-", folder if folder.is_dir() else folder.parent) as stage:
-        for name, outputs in named:
-            write_npz(Path(stage, f"{name}.npz"), outputs.items())
-        folder.mkdir(exist_ok=True)
-        for file in Path(stage).iterdir():
-            file.replace(folder / file.name)
+    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    with ExitStack() as made:
+        for each in reversed(missing):
+            made.enter_context(afterwards(each.rmdir))  # which leaves a folder that has got its files
+        folder.mkdir(parents=True, exist_ok=True)
+        with atomic_files() as create:
+            for name, outputs in named:
+                write_npz(folder / f"{name}.npz", outputs.items(), create)

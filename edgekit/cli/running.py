@@ -3,14 +3,16 @@
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import typer
 
 from edgekit.errors import EdgekitError, UsageError
+from edgekit.files import guarded
 from edgekit.safe_text import printable, strict_json
 
 FAILED = 1
@@ -26,11 +28,12 @@ class Outcome:
     status: int = 0
 
 
-def execute(name: str, as_json: bool, verbose: bool, **options: Any) -> int:
+def execute(name: str, destinations: Sequence[Path | None], as_json: bool, verbose: bool, **options: Any) -> int:
     """Calls `run` in the command's module, which is imported only now, so that help and completion are quick."""
     try:
         import_module("edgekit.cli.printing").configure(as_json, verbose)
-        outcome: Outcome = import_module(f"edgekit.cli.{name}").run(**options)
+        with guarded(*destinations):
+            outcome: Outcome = import_module(f"edgekit.cli.{name}").run(**options)
         if as_json:
             _print_json(outcome.document)
         return outcome.status

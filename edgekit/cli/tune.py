@@ -16,6 +16,8 @@ from edgekit.cli.running import Outcome
 from edgekit.deployment import tuning_store
 from edgekit.devices import Device, resolve_names
 from edgekit.errors import UsageError
+from edgekit.files import guard, will_read
+from edgekit.modelfile import Entry
 
 
 def run(
@@ -31,24 +33,26 @@ def run(
         raise UsageError("give a MODEL to tune, or --export or --import")
     if not 0 < budget < math.inf:
         raise UsageError(f"--budget is a number of seconds above 0, not {budget:g}")
+    will_read(import_paths, guard.TUNING)
+    job = Job(path, **options) if path else None
+    entries = job.ready().contents.entries if job else ()  # so that a refusal leaves the store as it was
     imported = [table for file in import_paths for table in tuning_store.import_file(file).values()]
     for table in imported:
         show(f"imported {counted(len(table.schedules), 'result')} for {table.device_name}")
     results: list[dict[str, Any]] = []
     status = 0
-    if path:
-        job = Job(path, **options)
-        job.protect(export_path)
-        results, status = _tune(job, devices, budget, target)
+    if job:
+        results, status = _tune(job, entries, devices, budget, target)
     if export_path:
         tuning_store.export_file(export_path)
         show(f"wrote {export_path}")
     return Outcome({"results": results, "imported": [table.device_name for table in imported]}, status)
 
 
-def _tune(job: Job, devices: Sequence[str], budget_s: float, target: str | None) -> tuple[list[dict[str, Any]], int]:
+def _tune(
+    job: Job, entries: Sequence[Entry], devices: Sequence[str], budget_s: float, target: str | None
+) -> tuple[list[dict[str, Any]], int]:
     """The entries share the budget."""
-    entries = job.ready().contents.entries
     share_s = budget_s / len(entries)
     inputs, names = {entry.name: job.timing_inputs(entry) for entry in entries}, resolve_names(devices)
     with printing.progress_bars() as add_bar:

@@ -16,8 +16,8 @@ from edgekit.cli.running import Outcome, fail
 from edgekit.deployment import Predictor
 from edgekit.devices import resolve_names
 from edgekit.errors import EdgekitError, UsageError
-from edgekit.files import refuse_to_replace
 from edgekit.verification import Report, Result
+from edgekit.verification.repro import will_write_repro
 
 
 def run(
@@ -36,12 +36,10 @@ def run(
     **options: Any,
 ) -> Outcome:
     names: list[str] = []
+    will_write_repro(repro)
 
     def check(job: Job) -> Report:
-        job.protect(report)
         model = job.model.with_reference(reference) if reference else job.model
-        if report and model.source:
-            refuse_to_replace(report, model.source.files)
         inputs, calibration = job.input_sets(job.inputs), job.input_sets(job.calibrate)
         names[:] = names or resolve_names(devices)  # after the model, whose faults are quicker to mend
         log.info("verifying on %s", ", ".join(names))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from edgekit import modelfile
 from edgekit.conversion.source import Source, open_source
 from edgekit.errors import UsageError
-from edgekit.files import refuse_to_replace
+from edgekit.files import guard, guarded, will_read
 from edgekit.ir import DType, Port, Shape
 from edgekit.modelfile.contents import Entry, ModelFile
 from edgekit.plan import Precision
@@ -29,6 +29,15 @@ class Model:
 
     contents: ModelFile
     source: Source | None = None
+    file: Path | None = None
+    """The `.ekm` that it was read from."""
+    is_part: bool = False
+    """Whether some entries were left out."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Private to edgekit: all that it was read from."""
+        return (*(self.source.files if self.source else ()), *filter(None, [self.file]))
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -45,8 +54,10 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an `.ekm` file."""
-        refuse_to_replace(Path(path), self.source.files if self.source else ())
-        modelfile.write(Path(path), self.contents)
+        with guarded():
+            # Saving a whole model back to its own .ekm loses nothing.
+            will_read((each for each in self.files if each != self.file or self.is_part), guard.MODEL)
+            modelfile.write(Path(path), self.contents)
 
     def entry(self, name: str | None = None) -> Entry:
         if name and name not in self.entries:
@@ -58,7 +69,8 @@ class Model:
         return precision == "auto" and self.entry().float_values is None and not self.entry().plans
 
     def with_entries(self, entries: Sequence[Entry]) -> "Model":
-        return replace(self, contents=replace(self.contents, entries=tuple(entries)))
+        is_part = self.is_part or len(entries) < len(self.entries)
+        return replace(self, contents=replace(self.contents, entries=tuple(entries)), is_part=is_part)
 
     def with_reference(self, path: str | os.PathLike[str]) -> "Model":
         """The same entries and plans, to be checked against this source. Its hash may differ: verifying will tell."""

@@ -14,6 +14,7 @@ from edgekit.conversion.pixels import on_pixel_scale
 from edgekit.conversion.shapes import Shapes, split_entries
 from edgekit.conversion.source import Options, Source, open_source, resolve_path
 from edgekit.errors import InputError, ModelError, UsageError
+from edgekit.files import guard, will_read
 from edgekit.frontends import formats
 from edgekit.ir import Shape
 from edgekit.ir.values import format_shape
@@ -26,7 +27,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     file = resolve_path(path)
     if (format := formats.recognize(file)) != "ekm":
         raise ModelError(f"{file} is not an .ekm file but a {format} model. Use edgekit.convert for it")
-    return Model(modelfile.read(file))
+    return _read(file)
 
 
 def convert(
@@ -46,9 +47,9 @@ def open_model(path: str | os.PathLike[str], entry: str | None = None, **options
     file = resolve_path(path)
     if formats.recognize(file) != "ekm":
         return open_source(file, entry, **options)
-    contents = modelfile.read(file)
-    _check_stored_options(file, contents.conversion, options)
-    return Model(contents)
+    model = _read(file)
+    _check_stored_options(file, model.contents.conversion, options)
+    return model
 
 
 def at_shapes(opened: Source | Model, shapes: Shapes | None = None, entry: str | None = None) -> Model:
@@ -75,6 +76,11 @@ def choose_precision(opened: Source | Model, asked: Precision | None, has_calibr
     if asked not in (None, held := plans[0].plan.precision):
         raise UsageError(f"the file was exported in {held}. For {asked}, use its source model")
     return held
+
+
+def _read(file: Path) -> Model:
+    will_read([file], guard.MODEL)
+    return Model(modelfile.read(file), file=file.absolute())
 
 
 def _named_by_shape(entries: Sequence[Entry]) -> list[Entry]:

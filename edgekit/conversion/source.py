@@ -19,7 +19,7 @@ from edgekit.conversion.oracle import ConvertedOracle
 from edgekit.conversion.shapes import bind_constants, bind_shapes, input_name, is_open
 from edgekit.conversion.state import carry_state
 from edgekit.errors import UsageError
-from edgekit.files import bundled, user_path
+from edgekit.files import bundled, guard, user_path, will_read
 from edgekit.frontends import formats
 from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
 from edgekit.ir import Graph, Shape
@@ -65,7 +65,8 @@ class Source:
     @cached_property
     def files(self) -> Sequence[Path]:
         """The model's own, then those that hold its weights."""
-        return [self.path] if self.format == "tflite" else _frontend(self.format).model_files(self.path)
+        found = [self.path] if self.format == "tflite" else _frontend(self.format).model_files(self.path)
+        return [file.absolute() for file in found]
 
     @cached_property
     def hash(self) -> str:
@@ -162,7 +163,9 @@ def open_source(
     if image_input:
         images = [each for each in free if each.name not in carried.values()]
         conversion = replace(conversion, image_input=pixels.bind_image(images, image_input))
-    return Source(file, format, tuple(signatures), conversion)
+    source = Source(file, format, tuple(signatures), conversion)
+    will_read(source.files, guard.MODEL)
+    return source
 
 
 def choose_signature(signatures: Sequence[Signature], name: str) -> Signature:

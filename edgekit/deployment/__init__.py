@@ -2,7 +2,7 @@
 
 from edgekit.deployment import tuning_store
 from edgekit.deployment.cleaning import clean
-from edgekit.deployment.exporting import export, export_libraries
+from edgekit.deployment.exporting import export, export_libraries, library_files
 from edgekit.deployment.input_checks import checked_inputs
 from edgekit.deployment.loaded import Loaded
 from edgekit.deployment.planning import plan_for
@@ -16,6 +16,7 @@ __all__ = [
     "deploy",
     "export",
     "export_libraries",
+    "library_files",
     "plan_for",
     "tuning_store",
 ]

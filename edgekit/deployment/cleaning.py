@@ -7,6 +7,8 @@ from edgekit.devices import binaries, in_parallel
 from edgekit.devices.adb import storage
 from edgekit.devices.names import shell_of
 from edgekit.errors import EdgekitError, UsageError
+from edgekit.files.atomic import PARTIAL
+from edgekit.files.places import CACHE_ENTRY
 
 HOST = "host"
 
@@ -24,7 +26,7 @@ def clean(devices: Sequence[str] = (), *, tuning: bool = False) -> dict[str, int
 
 def _clean_host(tuning: bool) -> int | EdgekitError:
     """By pattern, since EDGEKIT_CACHE may name a folder that holds the user's own files too."""
-    folders, patterns = (binaries.folder(), plan_cache.folder()), ("[0-9a-f]" * 64 + ".*", ".edgekit-*.partial")
+    folders, patterns = (binaries.folder(), plan_cache.folder()), (CACHE_ENTRY, PARTIAL)
     files = [path for folder in folders for pattern in patterns for path in folder.glob(pattern)]
     files += [tuning_store.store_path()] if tuning else []
     freed = 0

@@ -56,7 +56,7 @@ def export(
     columns = zip(entries, zip(*by_key.values(), *generic, strict=True), strict=True)
     exported = tuple(replace(entry, plans=plans) for entry, plans in columns)
     replace(model, contents=replace(model.contents, entries=exported, has_weights=False)).save(path)
-    return Model(modelfile.read(path), model.source)
+    return Model(modelfile.read(path), model.source, Path(path).absolute())
 
 
 def _device_plan(entry: Entry, device: Device, precision: Precision, target: str | None) -> StoredPlan:
@@ -67,10 +67,15 @@ def _device_plan(entry: Entry, device: Device, precision: Precision, target: str
     return StoredPlan(plan, description.key, built, description.name)
 
 
+def library_files(folder: str | os.PathLike[str]) -> dict[Path, Path]:
+    """What `export_libraries` writes, with the original of each."""
+    files = {Path(folder, name): bundled("runner") / name for name in ("edgekit.cmake", "include/edgekit.h")}
+    return files | {Path(folder, each.parent.name, each.name): each for each in sorted(PACKAGE.glob("runners/*/*.so"))}
+
+
 def export_libraries(folder: str | os.PathLike[str]) -> list[Path]:
     """Writes `edgekit.cmake`, `include/edgekit.h` and `PLATFORM/libedgekit.so` into `folder`, and gives their paths."""
-    files = {Path(folder, name): bundled("runner") / name for name in ("edgekit.cmake", "include/edgekit.h")}
-    files |= {Path(folder, each.parent.name, each.name): each for each in sorted(PACKAGE.glob("runners/*/*.so"))}
+    files = library_files(folder)
     for destination, source in files.items():
         with suppress(OSError):  # writing the file then says what is wrong
             destination.parent.mkdir(parents=True, exist_ok=True)

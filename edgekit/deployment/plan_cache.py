@@ -9,8 +9,8 @@ from pathlib import Path
 
 from edgekit import compiler, modelfile
 from edgekit.compiler.options import CompileOptions
-from edgekit.errors import ModelError, UsageError
-from edgekit.files import PACKAGE, atomic_file, bundled, cache_folder
+from edgekit.errors import ModelError
+from edgekit.files import PACKAGE, bundled, cache_file, cache_folder
 from edgekit.ir import Graph
 from edgekit.plan import DeviceDescription, Plan
 
@@ -32,9 +32,8 @@ def compile_graph(graph: Graph, device: DeviceDescription, options: CompileOptio
             path.touch()
         return plan
     plan = compiler.compile_graph(graph, device, options)
-    with suppress(OSError, UsageError):
-        folder().mkdir(parents=True, exist_ok=True)
-        with atomic_file(path) as stream:
+    with suppress(OSError):
+        with cache_file(path) as stream:
             stream.writelines(modelfile.encode_plan(plan, path.stem).pieces())
         _trim()
     return plan

@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock
 
 from edgekit.errors import UsageError
-from edgekit.files import atomic_file, cache_folder
+from edgekit.files import atomic_file, cache_file, cache_folder, guard, will_read
 from edgekit.plan import DeviceDescription, Schedule
 
 FORMAT = "edgekit-tuning"
@@ -41,7 +41,9 @@ def record(device: DeviceDescription, schedules: Mapping[str, Schedule]) -> None
 
 def export_file(path: str | os.PathLike[str]) -> None:
     """Writes every device's table, to share."""
-    _write(Path(path), _stored())
+    contents = _encoded(_stored())
+    with atomic_file(Path(path)) as stream:
+        stream.write(contents)
 
 
 def import_file(path: str | os.PathLike[str]) -> dict[str, Table]:
@@ -53,6 +55,7 @@ def import_file(path: str | os.PathLike[str]) -> dict[str, Table]:
 
 def _stored() -> dict[str, Table]:
     """A missing or damaged store is an empty one: untuned plans are slower, not wrong."""
+    will_read([store_path()], guard.TUNING)
     try:
         return _read(store_path())
     except UsageError:
@@ -66,15 +69,15 @@ def _merge(added: Mapping[str, Table]) -> None:
             tables = _stored()
             for key, table in added.items():
                 tables[key] = Table(table.device_name, {**tables.get(key, table).schedules, **table.schedules})
-            _write(store_path(), tables)
+            with cache_file(store_path()) as stream:
+                stream.write(_encoded(tables))
     except OSError as error:
         raise UsageError(f"cannot store tuning results in {store_path()}: {error}") from None
 
 
-def _write(path: Path, tables: Mapping[str, Table]) -> None:
+def _encoded(tables: Mapping[str, Table]) -> bytes:
     document = {"format": FORMAT, "version": VERSION, "devices": {key: asdict(each) for key, each in tables.items()}}
-    with atomic_file(path) as stream:
-        stream.write(json.dumps(document, indent=1, sort_keys=True).encode() + b"\n")
+    return json.dumps(document, indent=1, sort_keys=True).encode() + b"\n"
 
 
 def _read(path: Path) -> dict[str, Table]:

@@ -5,8 +5,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from edgekit.errors import UsageError
-from edgekit.files import atomic_file, cache_folder
+from edgekit.files import cache_file, cache_folder
 from edgekit.plan import Program
 
 
@@ -37,7 +36,5 @@ def write(path: Path, binary: bytes) -> None:
     """A cache that cannot be written only costs time."""
     if not binary:
         return
-    with suppress(OSError, UsageError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_file(path) as stream:
-            stream.write(seal(path, binary))
+    with suppress(OSError), cache_file(path) as stream:
+        stream.write(seal(path, binary))

@@ -12,6 +12,7 @@ from edgekit.devices.interface import Device
 from edgekit.devices.native import NativeDevice
 from edgekit.devices.progress import OnProgress, terminal_bars
 from edgekit.errors import DeviceError, UsageError
+from edgekit.files.places import close_cache
 
 
 def resolve_names(names: Sequence[str] = ()) -> list[str]:
@@ -28,6 +29,7 @@ def open_device(name: str | None = None, on_progress: OnProgress = terminal_bars
     name, *others = resolve_names([name] if name else [])
     if others:
         raise UsageError(f"this takes one device, not several. Choose from {', '.join([name, *others])}")
+    close_cache()
     if shell := shell_of(name):
         return AdbDevice(shell, on_progress)
     if name.startswith("native"):

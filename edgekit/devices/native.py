@@ -15,6 +15,7 @@ from edgekit.devices import binaries, drivers, protocol
 from edgekit.devices.channel import KEPT_LOG_BYTES, Channel
 from edgekit.devices.runner_device import RunnerDevice
 from edgekit.errors import DeviceError
+from edgekit.files import private_folder
 from edgekit.plan import DeviceDescription
 
 
@@ -32,6 +33,7 @@ class Subprocess(Channel):
                 stderr=self._log,
                 env=environment,
                 start_new_session=True,
+                umask=0o077,  # for the binaries that it and the driver save
             )
 
     def ending(self) -> tuple[int | None, str]:
@@ -83,5 +85,5 @@ class NativeDevice(RunnerDevice):
 
     def _binary_folder(self, wanted: Sequence[Path]) -> str:
         with suppress(OSError):
-            binaries.folder().mkdir(parents=True, exist_ok=True)
+            private_folder(binaries.folder())
         return str(binaries.folder())

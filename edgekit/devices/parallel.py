@@ -1,5 +1,6 @@
 """One job on several devices at once."""
 
+import contextvars
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -32,5 +33,5 @@ def in_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
     # Daemon threads, since the interpreter waits for a ThreadPoolExecutor's, and Ctrl-C must not wait for a build.
     futures: list[Future[Result | EdgekitError]] = [Future() for _ in items]
     for future, item in zip(futures, items, strict=True):
-        threading.Thread(target=fulfil, args=(future, item), daemon=True).start()
+        threading.Thread(target=contextvars.copy_context().run, args=(fulfil, future, item), daemon=True).start()
     return [future.result() for future in futures]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from edgekit.errors import InputError
+from edgekit.files import guard, will_read
 from edgekit.inputs.tensors import head_of, reading
 
 PLACEHOLDER_CLASSES = ("background", "__background__", "dummy", "???")
@@ -17,6 +18,7 @@ class Labels:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        will_read([path], guard.LABELS)
         head_of(path)
         with reading(path):
             text = path.read_text(encoding="utf-8-sig", errors="replace")

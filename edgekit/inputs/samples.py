@@ -12,7 +12,7 @@ import numpy as np
 from edgekit.conversion import EXAMPLE
 from edgekit.conversion.shapes import input_name
 from edgekit.errors import InputError
-from edgekit.files import user_path
+from edgekit.files import guard, user_path, will_read
 from edgekit.inputs.images import Preprocessing, is_picture, read_picture
 from edgekit.inputs.slots import Slot
 from edgekit.inputs.tensors import RAW_SUFFIXES, TENSOR_SUFFIXES, holds_tensors, read_raw, read_tensors, reading
@@ -55,6 +55,7 @@ class Samples:
             name, text = self._split(argument)
             for file in _files(text):
                 self._columns.setdefault(name or self._column_of(file), []).append(file)
+        will_read(self.files, guard.INPUTS)
         if {len(files) for files in self._columns.values()} - {1, len(self)}:
             counts = ", ".join(f"{len(files)} for {name or 'the rest'}" for name, files in self._columns.items())
             raise InputError(f"give each input one file, or the same number as the others, not {counts}")

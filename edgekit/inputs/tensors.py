@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.errors import InputError
-from edgekit.files import atomic_file
+from edgekit.files import atomic_file, guard, will_read
+from edgekit.files.atomic import Create
 from edgekit.ir import Array, DType, Shape
 from edgekit.ir.values import format_shape
 
@@ -28,6 +29,7 @@ DAMAGE = (ValueError, EOFError, SyntaxError, NotImplementedError, zipfile.BadZip
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    will_read([path], guard.INPUTS)
     try:
         yield
     except FileNotFoundError:
@@ -107,9 +109,9 @@ def read_raw(path: Path, dtype: DType, shapes: Sequence[Shape]) -> Array:
     raise InputError(f"{path} has {len(contents)} bytes, not {sizes}. Give its --shape, or save it in that type")
 
 
-def write_npz(path: Path, arrays: Iterable[tuple[str, Array]]) -> None:
+def write_npz(path: Path, arrays: Iterable[tuple[str, Array]], create: Create = atomic_file) -> None:
     """Takes one array at a time, under any name: numpy.savez needs them all at once, and refuses one named `file`."""
-    with atomic_file(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with create(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, array in arrays:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)

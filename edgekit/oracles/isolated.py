@@ -20,6 +20,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from edgekit.errors import EdgekitError, ModelError
+from edgekit.files.cleanup import temporary_folder
 from edgekit.oracles.interface import Tensors
 
 
@@ -31,12 +32,13 @@ class IsolatedOracle:
         resources = ExitStack()
         weakref.finalize(self, resources.close)
         self._log = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        scratch = resources.enter_context(temporary_folder())  # a process that is killed cannot remove its own files
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(scratch)},
         )
         resources.callback(_stop, self._process)
         self.notices: Sequence[str] = ()

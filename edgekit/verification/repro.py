@@ -1,6 +1,7 @@
 """Cuts a failing model down to the smallest graph that still fails, and writes it with all that a bug report needs."""
 
 import json
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 from edgekit.conversion import Model
 from edgekit.deployment import Loaded, plan_for
 from edgekit.errors import DeviceError, UsageError
-from edgekit.files import atomic_file
+from edgekit.files import atomic_file, will_write
 from edgekit.inputs import write_npz
 from edgekit.ir import Array, Graph, Node, Port, Value
 from edgekit.modelfile import Entry, ModelFile, StoredPlan
@@ -24,6 +25,16 @@ from edgekit.verification.tolerance import Plain
 from edgekit.verification.verdict import Examination
 
 MOST_TRIALS = 12  # each one builds a program
+FILES = (
+    "model.ekm",
+    "inputs.npz",
+    "expected.npz",
+    "actual.npz",
+    "kernels.cl",
+    "device.json",
+    "fault.json",
+    "replay.sh",
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,13 @@ class Failure:
     expected: Mapping[str, Array]
     actual: Mapping[str, Array]
     fault: Fault
+
+
+def will_write_repro(folder: str | os.PathLike[str] | None) -> None:
+    """Declares all that failures could replace, in the folder or in the numbered subfolders that several get."""
+    if folder is not None:
+        places = [Path(folder), *Path(folder).glob("[1-9]*-*/")]
+        will_write(place / name for place in places for name in FILES)
 
 
 def write_repro(folder: Path, examination: Examination, result: Result) -> None:

@@ -6,7 +6,8 @@ import pytest
 
 from edgekit import compiler
 from edgekit.compiler.options import CompileOptions
-from edgekit.deployment import clean, plan_cache
+from edgekit.conversion import convert
+from edgekit.deployment import clean, deploy, plan_cache
 from edgekit.ir import Builder
 from edgekit.plan import Schedule
 
@@ -66,3 +67,17 @@ def test_the_cache_is_bounded_and_can_be_cleaned(monkeypatch):
     plan(weight=2)
     assert len(files()) == 1
     assert clean() == {"host": size} and not files()
+
+
+@pytest.mark.parametrize("device", ["local", "native"])
+def test_plans_and_binaries_are_private_even_where_they_were_left_open(tmp_path, monkeypatch, device):
+    monkeypatch.setenv("EDGEKIT_CACHE", str(cache := tmp_path / "private"))
+    for _ in range(2):
+        deploy(convert("example"), device).close()
+        assert {(path.suffix, path.stat().st_mode & 0o777) for path in cache.rglob("*")} == {
+            ("", 0o700),
+            (".ekm", 0o600),
+            (".bin", 0o600),
+        }
+        for path in cache.rglob("*"):
+            path.chmod(0o755)

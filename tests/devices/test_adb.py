@@ -4,8 +4,10 @@ import os
 import shutil
 import signal
 import socket
+import stat
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -60,6 +62,35 @@ def test_a_host_without_binaries_takes_the_devices(phones):
     shutil.rmtree(binaries.folder())
     assert deploy(phones[0].name) == (0, 0)
     assert deploy(phones[1].name)[1] == 0
+
+
+def open_to_others(folder):
+    return [path for path in (folder, *folder.rglob("*")) if path.stat().st_mode & 0o077]
+
+
+def test_nothing_on_a_device_is_ever_open_to_other_users(phone):
+    folder, seen = phone.data / "edgekit", []
+
+    def look():
+        seen.append((len(phone.files("*.partial")), open_to_others(folder)))
+
+    def when_arriving():
+        while not phone.files("*.partial"):
+            time.sleep(0.01)
+        look()
+
+    deploy(phone.name, LARGE, once_during("push", when_arriving))
+    look()
+    assert seen == [(1, []), (0, [])] and phone.files("*.bin")
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_a_folder_that_was_left_open_is_closed_though_nothing_is_pushed(phone):
+    deploy(phone.name)
+    for path in phone.data.rglob("*"):
+        path.chmod(0o777 if path.stat().st_mode & 0o100 else 0o644)
+    assert deploy(phone.name) == (0, 0)
+    assert not open_to_others(phone.data / "edgekit")
 
 
 def test_a_push_reports_its_progress(phone):
@@ -191,8 +222,8 @@ def test_old_models_and_abandoned_pushes_are_removed(phone, monkeypatch):
     ]
     for path in made:
         path.write_bytes(bytes(1000))
-    for path, time in ((abandoned, 1), (older, 2), (oldest, 1)):
-        os.utime(path, (time, time))
+    for path, age in ((abandoned, 1), (older, 2), (oldest, 1)):
+        os.utime(path, (age, age))
     monkeypatch.setattr(storage, "KEPT_MODEL_BYTES", 1)
     deploy(phone.name, LARGE)
     assert [path for path in made if path.exists()] == [in_progress]

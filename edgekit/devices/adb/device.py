@@ -15,6 +15,7 @@ from edgekit.devices.interface import Session
 from edgekit.devices.progress import OnProgress
 from edgekit.devices.runner_device import RunnerDevice
 from edgekit.errors import DeviceError
+from edgekit.files.cleanup import afterwards
 from edgekit.plan import DeviceDescription, Plan
 
 LIBRARY_VARIABLE = "EDGEKIT_OPENCL_LIBRARY"
@@ -26,6 +27,7 @@ class AdbDevice(RunnerDevice):
         self._shell = shell
         self._system = system.read_system(shell)
         self._storage = storage.Storage(shell, on_progress)
+        self._storage.make_private()
         super().__init__(shell.name, on_progress)
 
     def load(self, plan: Plan, keep: bool = False) -> Session:
@@ -53,12 +55,14 @@ class AdbDevice(RunnerDevice):
             yield self._storage.place_model(file, replace)
             return
         path = storage.scratch_path()
-        self._storage.push(file.pieces(), file.size_bytes, path)
-        try:
-            yield path
-        finally:
+
+        def remove() -> None:
             with suppress(DeviceError):
                 self._storage.remove([path])
+
+        with afterwards(remove):
+            self._storage.push(file.pieces(), file.size_bytes, path)
+            yield path
 
     def _binary_folder(self, wanted: Sequence[Path]) -> str:
         self._storage.place_binaries(wanted)

@@ -25,7 +25,8 @@ class Shell:
         return self.server.name_of(self.serial)
 
     def start(self, script: str, timeout_s: float) -> "Command":
-        return Command(self.server.open_service(self.serial, f"shell,v2,raw:{script}"), timeout_s)
+        """Whatever the script or its children create is private to the shell user. adbd's own mask is 0."""
+        return Command(self.server.open_service(self.serial, f"shell,v2,raw:umask 077; {script}"), timeout_s)
 
     def run(self, script: str, doing: str, stdin: Iterable[Contents] | None = None) -> bytes:
         """The script's stdout. `doing` completes the sentence "it failed while ...".

@@ -1,6 +1,8 @@
 """edgekit's folder on a device. Every name in it is made of a hash, never of a user's text.
 
 runners/HASH/edgekit-runner    models/HASH.ekm    binaries/HASH.bin    incoming/RANDOM.partial
+
+All of it is private to the shell user. Files come through `cat`, since adb's own push opens them to everyone.
 """
 
 import hashlib
@@ -43,6 +45,15 @@ class Storage:
         self._shell = shell
         self._on_progress = on_progress
 
+    def make_private(self) -> None:
+        """Closes a folder that was left open. Its contents may come and go meanwhile, as other hosts deploy."""
+        script = f"""
+            [ -e {ROOT} ] || exit 0
+            chmod 700 {ROOT} || {{ echo 'Another user, such as root, made it. Remove it as that user.' >&2; exit 1; }}
+            chmod -R go-rwx {ROOT} || true
+        """
+        self._shell.run(script, f"making {ROOT} private")
+
     def place_runner(self, executable: Path) -> str:
         contents = executable.read_bytes()
         digest = hashlib.sha256(contents).hexdigest()
@@ -50,7 +61,7 @@ class Storage:
         if digest.encode() not in self._shell.run(
             f"[ -x {path} ] && sha256sum {path} || true", "looking for the runner"
         ):
-            self.push([contents], len(contents), path, mode="755")
+            self.push([contents], len(contents), path, mode="700")
         return path
 
     def place_model(self, file: modelfile.Encoded, replace: bool) -> str:
@@ -70,7 +81,7 @@ class Storage:
                 with suppress(DeviceError):  # with no room for it, the source still builds
                     self.push([contents], len(contents), f"{BINARIES}/{path.name}")
 
-    def push(self, pieces: Iterable[Contents], size_bytes: int, path: str, mode: str = "644") -> None:
+    def push(self, pieces: Iterable[Contents], size_bytes: int, path: str, mode: str = "600") -> None:
         """The file appears whole or not at all, whoever else is pushing it."""
         self._require_room(size_bytes)
         partial = scratch_path()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from edgekit.errors import DeviceError
+from edgekit.files import guard, guarded, will_read
 from edgekit.ir import Array
 from edgekit.numerics import Comparison
 from edgekit.plan import Plan
@@ -147,6 +148,8 @@ class Report:
     results: tuple[Result, ...]
     warnings: tuple[str, ...] = ()
     calibration: Calibration | None = None
+    read: tuple[Path, ...] = ()
+    """Private to edgekit: the files that were checked, which `save_html` does not replace."""
 
     @property
     def passed(self) -> bool:
@@ -174,7 +177,9 @@ class Report:
         """Writes one self-contained page."""
         from edgekit.verification.report.page import write_page
 
-        write_page(self, Path(path))
+        with guarded():
+            will_read(self.read, guard.CHECKED)
+            write_page(self, Path(path))
 
     def __str__(self) -> str:
         from edgekit.verification.report.text import plain_text
