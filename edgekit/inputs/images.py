@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from edgekit.conversion.pixels import CHANNEL_COUNTS, Numbers, describe_normalization, holds_channels, on_pixel_scale
 from edgekit.conversion.shapes import describe_shape
 from edgekit.errors import InputError, UsageError
+from edgekit.inputs.deep_pictures import DeepPicture, read_deep
 from edgekit.inputs.slots import Slot
 from edgekit.ir import Array
 
@@ -23,6 +24,7 @@ FITS: dict[str, tuple[Callable[..., Image.Image], str]] = {
     "crop": (ImageOps.fit, "resized and cropped at the centre"),
     "pad": (ImageOps.pad, "resized and padded with black"),
 }
+LARGEST_8_BIT_NORMALIZER = 256  # a larger mean or std can only be in the values of a deeper picture
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
@@ -49,38 +51,42 @@ def is_picture(path: Path) -> bool:
 
 def read_picture(path: Path, slot: Slot, preprocessing: Preprocessing) -> tuple[Array, list[str]]:
     """The array, and the steps that made it."""
-    image, steps = _decode(path)
-    shape = min(slot.shapes, key=lambda each: _misfit(image, slot, each)) if slot.shapes else slot.declared.shape
+    image, steps = _decode(path, eight_bits_do=slot.declared.dtype.itemsize == 1)
+    shape = min(slot.shapes, key=lambda each: _misfit(image.size, slot, each)) if slot.shapes else slot.declared.shape
     layout, channels, height, width = _geometry(slot, shape)
-    if channels < 4 and image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        steps.append("put on white")
-    image = _resized(image.convert(MODES[channels]), width, height, preprocessing.fit, steps)
-    pixels = np.asarray(image).reshape(image.height, image.width, channels)
+    bands = image.bands(channels, steps) if isinstance(image, DeepPicture) else [_converted(image, channels, steps)]
+    pixels = np.dstack(_resized(bands, width, height, preprocessing.fit, steps))
     if preprocessing.bgr and channels > 1:
         pixels = pixels[..., [2, 1, 0, 3][:channels]]
-    steps.append("grey" if channels == 1 else image.mode.replace("RGB", "BGR") if preprocessing.bgr else image.mode)
+    steps.append("grey" if channels == 1 else MODES[channels].replace("RGB", "BGR" if preprocessing.bgr else "RGB"))
+    if isinstance(image, DeepPicture):
+        pixels = _at_input_depth(path, image, pixels, slot, preprocessing, steps)
     array = _scaled(pixels, slot, preprocessing, steps)
     array = array.transpose(2, 0, 1) if layout.endswith("CHW") else array
     steps.append(f"{array.dtype} {layout}")
     return array[None] if layout[0] == "N" else array, steps
 
 
-def _decode(path: Path) -> tuple[Image.Image, list[str]]:
+def _decode(path: Path, eight_bits_do: bool) -> tuple[Image.Image | DeepPicture, list[str]]:
     try:
         with Image.open(path) as stored:
+            deep = read_deep(path, stored, eight_bits_do)
             turned = stored.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
-            image = ImageOps.exif_transpose(stored)
+            image = deep or ImageOps.exif_transpose(stored)
     except UnidentifiedImageError:
         raise InputError(f"{path} is not a picture or a tensor file (.npy, .npz, .pb, or raw .bin)") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"cannot read the picture {path}: {error}") from None
-    steps = ["turned upright by its EXIF tag"] * turned
-    if image.mode.startswith("I;16"):  # Pillow would clip it
-        return Image.fromarray(np.round(np.asarray(image) / 257).astype(np.uint8)), [*steps, "16 bits scaled to 8"]
-    if image.mode in ("I", "F", "LAB"):
+    if isinstance(image, Image.Image) and image.mode in ("I", "F", "LAB"):
         raise InputError(f"{path} has pixels of no known range (mode {image.mode}). Save what the model takes as .npy")
-    return image, steps
+    return image, ["turned upright by its EXIF tag"] * turned
+
+
+def _converted(image: Image.Image, channels: int, steps: list[str]) -> Image.Image:
+    if channels < 4 and image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        steps.append("put on white")
+    return image.convert(MODES[channels])
 
 
 def _geometry(slot: Slot, shape: Sizes | None) -> tuple[str, int, int | None, int | None]:
@@ -98,22 +104,52 @@ def _geometry(slot: Slot, shape: Sizes | None) -> tuple[str, int, int | None, in
     raise InputError(f"input {slot.declared.name!r} is {takes}, which is not the shape of one picture. Give an .npy")
 
 
-def _misfit(image: Image.Image, slot: Slot, shape: Sizes) -> tuple[float, float]:
+def _misfit(size: tuple[int, int], slot: Slot, shape: Sizes) -> tuple[float, float]:
     """How far a shape is from the picture's proportions, and then from its size."""
-    height, width = (size or 1 for size in _geometry(slot, shape)[2:])
-    return abs(math.log(width * image.height / (height * image.width))), abs(width - image.width)
+    height, width = (side or 1 for side in _geometry(slot, shape)[2:])
+    return abs(math.log(width * size[1] / (height * size[0]))), abs(width - size[0])
 
 
-def _resized(image: Image.Image, width: int | None, height: int | None, fit: str, steps: list[str]) -> Image.Image:
+def _resized(
+    bands: list[Image.Image], width: int | None, height: int | None, fit: str, steps: list[str]
+) -> list[Array]:
     """An open side follows the proportions of the picture."""
+    image = bands[0]
     scale = height / image.height if height else width / image.width if width else 1
     size = (width or max(1, round(image.width * scale)), height or max(1, round(image.height * scale)))
     if size == image.size:
-        return image
+        return list(map(np.asarray, bands))
     sides = f"{height}x{width}" if width and height else f"a height of {height}" if height else f"a width of {width}"
     resize, verb = FITS[fit if width and height else "stretch"]
     steps.append(f"{verb} to {sides} (bicubic)")
-    return resize(image, size, Image.Resampling.BICUBIC)
+    return [np.asarray(resize(band, size, Image.Resampling.BICUBIC)) for band in bands]
+
+
+def _at_input_depth(
+    path: Path, picture: DeepPicture, pixels: Array, slot: Slot, preprocessing: Preprocessing, steps: list[str]
+) -> Array:
+    """A wide integer input gets the stored values. Any other gets them from 0 to 255, where only 8 bits lose depth."""
+    name, dtype, bits = slot.declared.name, slot.declared.dtype, picture.white.bit_length()
+    lowest = -(2 ** (bits - 1)) * picture.signed
+    pixels = pixels.astype(np.float64).clip(lowest, lowest + picture.white)  # bicubic overshoots
+    if dtype.kind in "iu" and dtype.itemsize > 1:
+        limits = np.iinfo(dtype)
+        if beyond := [
+            each for each in (picture.samples.min(), picture.samples.max()) if not limits.min <= each <= limits.max
+        ]:
+            raise InputError(f"{path} has the value {beyond[0]:.0f}, which the {dtype} input {name!r} cannot hold")
+        steps.append(f"{bits} bits")
+        return np.asarray(np.rint(pixels).clip(limits.min, limits.max))
+    if picture.signed:
+        raise InputError(f"{path} has signed pixels, of no known range. Save what the model takes as .npy")
+    if dtype.kind != "f":
+        steps.append(f"{bits} bits scaled to 8")
+        return np.asarray(np.rint(pixels * 255 / picture.white))
+    if max(map(abs, (0, *preprocessing.mean, *preprocessing.std))) > LARGEST_8_BIT_NORMALIZER:
+        steps.append(f"{bits} bits, from 0 to {picture.white}")
+        return pixels
+    steps.append(f"{bits} bits scaled to between 0 and 255, unrounded")
+    return pixels * 255 / picture.white
 
 
 def _scaled(pixels: Array, slot: Slot, preprocessing: Preprocessing, steps: list[str]) -> Array:
@@ -133,4 +169,4 @@ def _scaled(pixels: Array, slot: Slot, preprocessing: Preprocessing, steps: list
     if dtype == np.bool_:
         raise InputError(f"input {name!r} is bool, and a picture is not. Give an .npy")
     steps.append("pixel - 128" if dtype == np.int8 else "pixels as they are")
-    return (pixels.astype(np.int16) - (128 if dtype == np.int8 else 0)).astype(dtype)
+    return (pixels.astype(np.int32) - (128 if dtype == np.int8 else 0)).astype(dtype)

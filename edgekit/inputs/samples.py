@@ -14,11 +14,11 @@ from edgekit.conversion.shapes import input_name
 from edgekit.errors import InputError
 from edgekit.files import guard, user_path, will_read
 from edgekit.inputs.images import Preprocessing, is_picture, read_picture
+from edgekit.inputs.pairing import ONNX_INPUT, InputFile, is_named_after, paired
 from edgekit.inputs.slots import Slot
 from edgekit.inputs.tensors import RAW_SUFFIXES, TENSOR_SUFFIXES, holds_tensors, read_raw, read_tensors, reading
 from edgekit.ir import Array
 
-ONNX_INPUT = re.compile(r"input_([0-9]+)\.pb")
 UNNAMED = re.compile(r"(arr_0)?")
 
 
@@ -32,7 +32,7 @@ class Sample:
 
 
 class Samples:
-    """Each input has a column of files, and a sample is a row. A column of one file serves every row.
+    """Each input has a column of files, and a sample is a row, as `paired` arranges them.
 
     A file that is given without a name goes to the only input, to the one that it is named after (`mask.npy`,
     `input_1.pb`), or to those that it names inside.
@@ -50,15 +50,18 @@ class Samples:
         self._preprocessing, self._on_picture = preprocessing, on_picture
         self._required = [name for name, slot in slots.items() if not slot.carried]
         self._carried = slots.keys() - self._required
-        self._columns: dict[str, list[Path]] = {}
-        for argument in arguments:
-            name, text = self._split(argument)
-            for file in _files(text):
-                self._columns.setdefault(name or self._column_of(file), []).append(file)
-        will_read(self.files, guard.INPUTS)
-        if {len(files) for files in self._columns.values()} - {1, len(self)}:
-            counts = ", ".join(f"{len(files)} for {name or 'the rest'}" for name, files in self._columns.items())
-            raise InputError(f"give each input one file, or the same number as the others, not {counts}")
+        columns: dict[str, list[InputFile]] = {}
+        for index, argument in enumerate(arguments):
+            given, text = self._split(argument)
+            files = _files(text)
+            will_read(files, guard.INPUTS)
+            for file in files:
+                name = given or self._name_of(file)
+                # In the shell's `*/x.npy */mask.npy` too, only the names say what belongs together.
+                is_typed = file == user_path(text) and (bool(given) or not is_named_after(name, file))
+                found = InputFile(file, name, index, was_listed=not is_typed)
+                columns.setdefault(name or self._column_of(file), []).append(found)
+        self._columns = paired(columns)
 
     def __len__(self) -> int:
         return max(map(len, self._columns.values()), default=0)
@@ -66,8 +69,9 @@ class Samples:
     def __iter__(self) -> Iterator[Sample]:
         for index, path in enumerate(self.paths()):
             arrays: dict[str, Array] = {}
-            for name, files in self._columns.items():
-                read = self._read(name, files[index % len(files)])
+            for files in self._columns.values():
+                file = files[index % len(files)]
+                read = self._read(file.name, file.path)
                 if index and len(files) == 1:  # to give the first state again would undo the carrying
                     read = {each: array for each, array in read.items() if each not in self._carried}
                 if twice := [each for each in read if each in arrays]:
@@ -77,12 +81,12 @@ class Samples:
 
     def paths(self) -> list[Path]:
         """What each sample is known by."""
-        longest = max(self._columns.values(), key=len, default=[])
+        longest = [file.path for file in max(self._columns.values(), key=len, default=())]
         return [file.parent if ONNX_INPUT.fullmatch(file.name) else file for file in longest]
 
     @property
     def files(self) -> list[Path]:
-        return [file for files in self._columns.values() for file in files]
+        return [file.path for files in self._columns.values() for file in files]
 
     def _split(self, argument: str) -> tuple[str, str]:
         """Names of both tensors and files may hold `=`."""
@@ -93,9 +97,10 @@ class Samples:
             input_name(argument.partition("=")[0], self._slots)
         return "", argument
 
-    def _column_of(self, file: Path) -> str:
+    def _name_of(self, file: Path) -> str:
+        """The input that a file without `NAME=` is for. Empty for one that may name inputs inside."""
         names = [*self._slots, *self._frozen]
-        if file.stem in names and file.suffix.lower() != ".npz":
+        if file.stem in names and (file.suffix.lower() != ".npz" or set(read_tensors(file)) <= {"arr_0", file.stem}):
             return file.stem
         if numbered := ONNX_INPUT.fullmatch(file.name):
             own = next(iter(read_tensors(file)))
@@ -108,6 +113,13 @@ class Samples:
             return names[int(numbered[1])]
         names_inside = file.suffix.lower() in (".npz", ".pb")
         return self._required[0] if len(self._required) == 1 and not names_inside else ""
+
+    def _column_of(self, file: Path) -> str:
+        """Archives take their turn among the other files of a model's only input, unless they hold just its state."""
+        others = {*self._carried, *self._frozen}
+        if len(self._required) != 1 or (others and read_tensors(file).keys() <= others):
+            return ""
+        return self._required[0]
 
     def _read(self, name: str, file: Path) -> dict[str, Array]:
         is_raw = file.suffix.lower() in RAW_SUFFIXES
