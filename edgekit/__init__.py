@@ -6,12 +6,20 @@ The names in `__all__` are public, as docs/reference.md describes them. Everythi
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from edgekit.errors import DeviceError, EdgekitError, InputError, ModelError, UnsupportedModelError, UsageError
+from edgekit.errors import (
+    DeviceError,
+    EdgekitError,
+    HalfRangeWarning,
+    InputError,
+    ModelError,
+    UnsupportedModelError,
+    UsageError,
+)
 
 __version__ = "0.1.0"
 __all__ = [
-    "DeviceError", "EdgekitError", "ImageInput", "InputError", "Model", "ModelError", "Predictor", "Report",
-    "UnsupportedModelError", "UsageError", "convert", "deploy", "export", "load", "testing", "verify",
+    "DeviceError", "EdgekitError", "HalfRangeWarning", "ImageInput", "InputError", "Model", "ModelError", "Predictor",
+    "Report", "UnsupportedModelError", "UsageError", "convert", "deploy", "export", "load", "testing", "verify",
 ]  # fmt: skip
 
 if TYPE_CHECKING:

@@ -35,3 +35,7 @@ class RunnerLostError(DeviceError):
 
 class RunnerDiedError(RunnerLostError):
     """The runner's process ended by itself, as when a kernel or the driver crashes. The message has the signal."""
+
+
+class HalfRangeWarning(RuntimeWarning):
+    """A plan that stores values in half gave NaN or infinity."""

@@ -1,5 +1,7 @@
 """`edgekit predict`."""
 
+import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,7 +16,7 @@ from edgekit.cli.running import Outcome
 from edgekit.cli.summaries import show_summaries, summarize
 from edgekit.conversion import EXAMPLE, Model, Source, resolve_path
 from edgekit.deployment import Predictor
-from edgekit.errors import InputError, UsageError
+from edgekit.errors import HalfRangeWarning, InputError, UsageError
 from edgekit.files import atomic_file, atomic_files, guard, will_read, will_write
 from edgekit.files.cleanup import afterwards
 from edgekit.inputs import Labels, Samples, slots_of_source, write_npz
@@ -34,7 +36,8 @@ def run(
         labels = EXAMPLE / "labels.txt"
     classes = Labels.read(labels) if labels else None
     model, samples = _prepare(job)
-    paths, predictions = samples.paths() or [Path(job.name)], []
+    paths = samples.paths() or [Path(job.name)]
+    predictions: list[dict[str, Any]] = []
     names = _file_names(paths)
     will_read({file.parent for file in samples.files}, guard.INPUTS)  # or the next run would take outputs for inputs
     if output and _is_folder(output):
@@ -42,9 +45,12 @@ def run(
 
     def shown(predictor: Predictor) -> Iterator[Outputs]:
         for path, outputs in zip(paths, _stream(predictor, samples), strict=True):
+            cautions = [str(each.message) for each in caught]
+            caught.clear()
+            printing.warn(f"{path}: {caution}" for caution in cautions)
             summaries = summarize(outputs, top, classes)
             if printing.quiet:  # only --json keeps anything, so that memory does not grow with the inputs
-                predictions.append({"input": str(path), "outputs": summaries})
+                predictions.append({"input": str(path), "outputs": summaries, "warnings": cautions})
             if len(paths) > 1:
                 printing.show(printing.styled(str(path), "bold"))
             show_summaries(summaries, indent=2 * (len(paths) > 1))
@@ -55,7 +61,8 @@ def run(
         return entry
 
     with deployment.deploy(model, device, precision=job.precision, target=target, prepare=announce) as predictor:
-        _save(output, names, shown(predictor))
+        with warnings.catch_warnings(record=True, action="always", category=HalfRangeWarning) as caught:
+            _save(output, names, shown(predictor))
         name = predictor.loaded.device.name
     if output:
         printing.show(f"wrote {output}")
@@ -76,20 +83,21 @@ def _prepare(job: Job) -> tuple[Source | Model, Samples]:
 
 
 def _stream(predictor: Predictor, samples: Samples) -> Iterator[Outputs]:
-    """An input that the predictor refuses is the one that was read last."""
-    refused = ""
+    """An input that the predictor refuses is the oldest that has no outputs yet."""
+    unanswered: deque[str] = deque()
 
     def arrays() -> Iterator[Outputs]:
-        nonlocal refused
         for sample in samples:
-            refused = f"{sample.path}: "
+            unanswered.append(f"{sample.path}: ")
             yield sample.arrays
-            refused = ""
 
     try:
-        yield from predictor.stream(arrays() if len(samples) else [{}])
+        for outputs in predictor.stream(arrays() if len(samples) else [{}]):
+            if unanswered:
+                unanswered.popleft()
+            yield outputs
     except InputError as error:
-        raise InputError(f"{refused}{error}") from None
+        raise InputError(f"{unanswered[0] if unanswered else ''}{error}") from None
 
 
 def _is_folder(output: Path) -> bool:

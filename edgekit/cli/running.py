@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -31,8 +32,10 @@ class Outcome:
 def execute(name: str, destinations: Sequence[Path | None], as_json: bool, verbose: bool, **options: Any) -> int:
     """Calls `run` in the command's module, which is imported only now, so that help and completion are quick."""
     try:
-        import_module("edgekit.cli.printing").configure(as_json, verbose)
-        with guarded(*destinations):
+        printing = import_module("edgekit.cli.printing")
+        printing.configure(as_json, verbose)
+        with guarded(*destinations), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: printing.warn([str(message)])
             outcome: Outcome = import_module(f"edgekit.cli.{name}").run(**options)
         if as_json:
             _print_json(outcome.document)

@@ -13,7 +13,7 @@ from edgekit.compiler.tensors import TEXEL, Storage, Tensor, round_up
 from edgekit.errors import UnsupportedModelError
 from edgekit.ir import DType, Port, Value
 from edgekit.ir.values import FLOAT16
-from edgekit.plan import Binding, DeviceDescription, Dispatch, Image, Layer, Memory, Placement, Plan
+from edgekit.plan import Binding, CheckBinding, DeviceDescription, Dispatch, Image, Layer, Memory, Placement, Plan
 
 SMALLEST_BYTES = 16  # OpenCL has no empty buffers
 
@@ -123,6 +123,11 @@ class _Assembly:
         memory = self.numbers[tensors[port.value].storage]
         return Binding(port.name, port.value.dtype, port.value.shape, memory, port.source_dtype, *count)
 
+    def checks(self, tensors: dict[Value, Tensor]) -> CheckBinding | None:
+        if not (checks := self.context.graph.checks):
+            return None
+        return CheckBinding(self.numbers[tensors[checks.strays].storage], checks.strays.dtype, checks.messages)
+
 
 def assemble(context: Context, arguments: dict[Value, Tensor], library: Library) -> Plan:
     """The plan's kernels go into the library; it has no programs yet."""
@@ -143,4 +148,5 @@ def assemble(context: Context, arguments: dict[Value, Tensor], library: Library)
         outputs=tuple(assembly.binding(port, results) for port in context.graph.outputs),
         flush_interval=context.target.flush_interval,
         layers=tuple(layers),
+        checks=assembly.checks(results),
     )

@@ -64,6 +64,7 @@ class Placer:
             node.output for node in graph.nodes if isinstance(node.operator, op.Scatter) and node.operator.accumulates
         }
         leaving = [*(port.value for port in graph.outputs), *(port.trim.count for port in graph.outputs if port.trim)]
+        leaving += [graph.checks.strays] if graph.checks else []
         self.results = {value: self.boundary(value) for value in leaving}
         self._exact = set(graph.results)
         self._concats: dict[Value, Tensor] = {}

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from edgekit.compiler.assembly import assemble
 from edgekit.compiler.context import Context
 from edgekit.compiler.fusion import fuse
@@ -61,5 +63,11 @@ def _carry_state(context: Context, arguments: dict[Value, Tensor]) -> None:
     for state in states:
         source = context.stored.get(state.following)
         _deliver(context, state.following, arguments[state.current])
+        if checks := context.graph.checks:  # a refused prediction leaves the state as it was
+            last = context.placer.results[checks.strays].slice(0, checks.strays.size - 1, 1)
+            for kernel in context.drafts[-1].kernels:
+                kernel.bind("stray", last, width=1).number(
+                    "no_stray", np.iinfo(last.storage.dtype).min, last.storage.dtype
+                )
         if source:
             context.stored[state.following] = source

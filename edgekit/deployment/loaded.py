@@ -12,6 +12,7 @@ from edgekit.errors import DeviceError
 from edgekit.ir import Array
 from edgekit.modelfile import Entry
 from edgekit.plan import Binding, Plan
+from edgekit.reference.interpreter import refuse_strays
 
 COUNT_BYTES = 4
 
@@ -26,16 +27,20 @@ class Loaded(Closing):
         self.session = device.load(plan, keep)
         self._reads = {each.memory: math.prod(each.shape) * each.dtype.itemsize for each in plan.outputs}
         self._reads |= {each.count_memory: COUNT_BYTES for each in plan.outputs if each.count_memory is not None}
+        if plan.checks:
+            self._reads[plan.checks.memory] = plan.checks.size_bytes
 
     def predict(self, inputs: Inputs) -> dict[str, Array]:
         return self.submit(inputs)()
 
     def submit(self, inputs: Inputs) -> Callable[[], dict[str, Array]]:
-        """Starts a prediction and gives a function that waits for its outputs."""
+        """Starts a prediction and gives a function that waits for its outputs, or raises the InputError of a check."""
         wait = self.session.submit(self.writes(inputs), list(self._reads.items()))
 
         def outputs() -> dict[str, Array]:
             read = dict(zip(self._reads, wait(), strict=True))
+            if checks := self.plan.checks:
+                refuse_strays(np.frombuffer(read[checks.memory], checks.dtype), checks.messages)
             return {binding.name: self._output(binding, read) for binding in self.plan.outputs}
 
         return outputs

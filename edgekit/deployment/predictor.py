@@ -1,8 +1,12 @@
 """A deployed model: one loaded plan for each set of input shapes that it has seen."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+import numpy as np
 
 from edgekit.compiler.options import check_options
 from edgekit.conversion import Model, OpenShapeError, Source
@@ -11,7 +15,7 @@ from edgekit.deployment.loaded import Loaded
 from edgekit.deployment.planning import plan_for
 from edgekit.devices import Device, open_device
 from edgekit.devices.interface import Closing
-from edgekit.errors import InputError, UsageError
+from edgekit.errors import HalfRangeWarning, InputError, UsageError
 from edgekit.ir import Array, Shape
 from edgekit.ir.values import format_shape
 from edgekit.modelfile import Entry
@@ -61,6 +65,12 @@ def deploy(
         return Predictor(loaded, [] if source else entries, source, load_entry, owned.pop_all())
 
 
+class _Pending(NamedTuple):
+    wait: Callable[[], dict[str, Array]]
+    may_send_ahead: bool
+    """Not when this prediction could be refused: the next would advance the state, and nobody get its outputs."""
+
+
 class Predictor(Closing):
     """A model on a device, from `edgekit.deploy`. Close it, or use it in a `with` block. Threads may share it."""
 
@@ -83,7 +93,7 @@ class Predictor(Closing):
 
     def predict(self, inputs: Inputs) -> dict[str, Array]:
         """Outputs by name, in the source model's order, from inputs by name or a single array."""
-        return self._submit(inputs)()
+        return self._submit(inputs).wait()
 
     def stream(self, items: Iterable[Inputs]) -> Iterator[dict[str, Array]]:
         """`predict` for each item, in order. It takes one item ahead, and sends it while the device computes."""
@@ -91,14 +101,14 @@ class Predictor(Closing):
         try:
             for inputs in items:
                 waiting.append(self._submit(inputs))
-                if len(waiting) == 2:
+                while len(waiting) == 2 or (waiting and not waiting[0].may_send_ahead):
                     earlier, waiting = waiting, []  # if it fails, nothing that follows it is given
-                    yield earlier[0]()
+                    yield earlier[0].wait()
                     waiting = earlier[1:]
         except Exception:
-            yield from (outputs() for outputs in waiting)  # a bad item does not cost the good one before it
+            yield from (each.wait() for each in waiting)  # a bad item does not cost the good one before it
             raise
-        yield from (outputs() for outputs in waiting)
+        yield from (each.wait() for each in waiting)
 
     def reset(self) -> None:
         """Returns carried state to what it was before the first prediction."""
@@ -121,20 +131,23 @@ class Predictor(Closing):
             raise UsageError("nothing is loaded: the predictor is closed, or waits for inputs to give it shapes")
         return self._loaded[-1]
 
-    def _submit(self, inputs: Inputs) -> Callable[[], dict[str, Array]]:
+    def _submit(self, inputs: Inputs) -> _Pending:
         with self._lock:
             if self._closed:
                 raise UsageError("the predictor is closed")
             if self._source or len(self._entries) > 1:
                 self._select(inputs)
-            wait = self.loaded.submit(inputs)
+            loaded = self.loaded
+            wait = loaded.submit(inputs)
             self._is_reset = False
 
         def outputs() -> dict[str, Array]:
             with self._lock:
-                return wait()
+                arrays = wait()
+            _warn_of_overflow(arrays, loaded.plan.precision)
+            return arrays
 
-        return outputs
+        return _Pending(outputs, not (loaded.plan.checks and loaded.entry.graph.states))
 
     def _select(self, inputs: Inputs) -> None:
         """Makes the plan that fits these inputs the current one."""
@@ -168,6 +181,20 @@ class Predictor(Closing):
         given = " ".join(f"{name}={format_shape(shape)}" for name, shape in shapes.items())
         held = ", ".join(entry.name for entry in self._entries)
         raise InputError(f"the model has no entry for {given}. Its entries: {held}. Convert it with that shape too")
+
+
+def _warn_of_overflow(outputs: Mapping[str, Array], precision: Precision) -> None:
+    """No error, since a mask or the logarithm of zero gives infinities in any precision."""
+    if precision == "fp32":
+        return
+    for name, array in outputs.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            found = "NaN" if np.isnan(array).any() else "infinity"
+            message = (
+                f"output {name!r} holds {found}. The plan is {precision}, and half's range ends at 65504: unless the "
+                "model gives that in fp32 too, use fp32, or auto calibrated on inputs like this one"
+            )
+            warnings.warn(message, HalfRangeWarning, stacklevel=4)
 
 
 def _fits(entry: Entry, shapes: Mapping[str, Shape]) -> bool:

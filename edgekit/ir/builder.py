@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from edgekit.errors import ModelError, UnsupportedModelError
 from edgekit.ir import limits
 from edgekit.ir import operators as op
-from edgekit.ir.graph import Graph, Node, Port, State
+from edgekit.ir.checks import Bound, with_checks
+from edgekit.ir.graph import Graph, Node, Port, State, Trim
 from edgekit.ir.operators.base import require
 from edgekit.ir.values import DTYPES, FLOAT32, INT32, Array, Shape, Value, format_shape
 
@@ -63,6 +64,10 @@ class Builder:
         self.inputs: list[Port] = []
         self.states: list[State] = []
         self.notices: list[str] = []
+        self.trims: dict[Value, Trim] = {}
+        """The values of which only the first rows mean anything."""
+        self._bounds: list[Bound] = []
+        self._conditions: tuple[tuple[Value, bool], ...] = ()
         self._evaluate = evaluate
         self._sources: tuple[str, ...] = ()
         self._folded_bytes = 0
@@ -76,6 +81,25 @@ class Builder:
             yield
         finally:
             self._sources = outer
+
+    @contextmanager
+    def only_if(self, condition: Value, wanted: bool = True) -> Iterator[None]:
+        """For a branch that always runs: checks made inside count only in a prediction that takes it."""
+        outer, self._conditions = self._conditions, (*self._conditions, (condition, wanted))
+        try:
+            yield
+        finally:
+            self._conditions = outer
+
+    def check_range(
+        self, values: Value, low: int, high: int, noun: str, holder: str, column: int | None = None
+    ) -> None:
+        """Refuses a prediction with an integer out of range: "`noun` 7 is outside `holder`, which allows...".
+
+        With `column`, only that position along the last axis is meant.
+        """
+        require(values.dtype.kind in "iu", f"its {noun} is {values.dtype}, not an integer")
+        self._bounds.append(Bound(values, low, high, column, self._conditions, self._sources, noun, holder))
 
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> Value:
         wide = np.dtype(dtype) == np.float64
@@ -125,7 +149,8 @@ class Builder:
     ) -> Graph:
         ports = [Port(*item) for item in outputs.items()] if isinstance(outputs, Mapping) else outputs
         notices = tuple(dict.fromkeys(self.notices))
-        return Graph(tuple(self.inputs), tuple(ports), tuple(self.nodes), tuple(self.states), tensors or {}, notices)
+        graph = Graph(tuple(self.inputs), tuple(ports), tuple(self.nodes), tuple(self.states), tensors or {}, notices)
+        return with_checks(graph, self._bounds, self.trims, Builder(self._evaluate))
 
     # Elementwise shorthands.
 

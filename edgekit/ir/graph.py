@@ -58,6 +58,18 @@ class State:
     initial: Value
 
 
+@dataclass(frozen=True)
+class Checks:
+    """The ranges that indices must keep to. A prediction that breaks one is refused, and carries no state over.
+
+    `strays` is an int32 or int64 vector with an element for each check: the least number of its type while that check
+    and all before it hold. The first other element is the number at fault, and goes between its message's two parts.
+    """
+
+    strays: Value
+    messages: tuple[tuple[str, str], ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     inputs: tuple[Port, ...]
@@ -68,6 +80,7 @@ class Graph:
     """The source model's intermediate tensors, in its own layout. Only a freshly imported graph has them."""
     notices: tuple[str, ...] = ()
     """What the user should know about the import."""
+    checks: Checks | None = None
 
     @cached_property
     def arguments(self) -> tuple[Value, ...]:
@@ -76,10 +89,11 @@ class Graph:
 
     @cached_property
     def results(self) -> tuple[Value, ...]:
-        """The values that leave: outputs, their counts and carried state."""
+        """The values that leave: outputs, their counts, carried state and what the checks found."""
         counts = [port.trim.count for port in self.outputs if port.trim]
         following = [state.following for state in self.states]
-        return tuple(dict.fromkeys([*(port.value for port in self.outputs), *counts, *following]))
+        strays = [self.checks.strays] if self.checks else []
+        return tuple(dict.fromkeys([*(port.value for port in self.outputs), *counts, *following, *strays]))
 
     @cached_property
     def values(self) -> tuple[Value, ...]:

@@ -1,6 +1,6 @@
 """How Python values go into the generated classes and come out again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ Table = Any
 """An instance of a generated class whose name ends in T. An absent vector, string, struct or table is None in it."""
 
 FORMAT_VERSION = 1
+CHECKS_FEATURE = "checks"
 IDENTIFIER = b"EKMF"
 DTYPES: dict[int, DType] = {
     code: np.dtype("bool" if name == "boolean" else name)
@@ -48,6 +49,17 @@ def blob_from(stored: Table, area: memoryview) -> memoryview | None:
         return None
     require(stored.offset + stored.size <= len(area), "a blob lies outside the file")
     return area[stored.offset : stored.offset + stored.size]
+
+
+def checks_table(place: int, dtype: DType, messages: Sequence[tuple[str, str]]) -> Table:
+    stored = [table(schema.MessageT, before=before, after=after) for before, after in messages]
+    return table(schema.ChecksT, place=place, dtype=dtype_code(dtype), messages=stored)
+
+
+def checks_from(stored: Table) -> tuple[int, DType, tuple[tuple[str, str], ...]]:
+    """The arguments of `checks_table`."""
+    require(stored.messages and DTYPES[stored.dtype].name in ("int32", "int64"), "its checks are malformed")
+    return stored.place, DTYPES[stored.dtype], tuple((text(each.before), text(each.after)) for each in stored.messages)
 
 
 def text(stored: bytes | None) -> str:

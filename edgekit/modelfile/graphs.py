@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import numpy as np
 
 from edgekit.errors import UnsupportedModelError
-from edgekit.ir import DType, Graph, Node, Port, State, Trim, Value
+from edgekit.ir import Checks, DType, Graph, Node, Port, State, Trim, Value
 from edgekit.ir.builder import check_type
 from edgekit.ir.operators import OPERATORS, Operator
 from edgekit.ir.operators.base import require
@@ -19,6 +19,8 @@ from edgekit.modelfile.fields import (
     Table,
     blob_from,
     blob_table,
+    checks_from,
+    checks_table,
     dtype_code,
     numbers,
     schema,
@@ -107,6 +109,7 @@ def graph_table(graph: Graph, area: BlobArea, weights: bool) -> Table:
     def state_table(state: State) -> Table:
         return table(schema.StateT, **{name: position[value] for name, value in vars(state).items()})
 
+    checks = graph.checks
     return table(
         schema.GraphT,
         values=[value_table(value, area, weights) for value in graph.values],
@@ -115,6 +118,7 @@ def graph_table(graph: Graph, area: BlobArea, weights: bool) -> Table:
         outputs=list(map(port_table, graph.outputs)),
         states=list(map(state_table, graph.states)),
         notices=graph.notices,
+        checks=checks and checks_table(position[checks.strays], checks.strays.dtype, checks.messages),
     )
 
 
@@ -129,12 +133,18 @@ def graph_from(stored: Table, area: memoryview, weights: bool) -> Graph:
         trim = Trim(port.trimAxis, values[port.trimCount]) if port.trimCount >= 0 else None
         return Port(text(port.name), values[port.value], DTYPES[port.sourceDtype] if port.sourceDtype else None, trim)
 
+    def own_checks() -> Checks:
+        place, dtype, messages = checks_from(stored.checks)
+        require(types_of([values[place]]) == [(dtype, (len(messages),))], "a graph's checks do not fit their value")
+        return Checks(values[place], messages)
+
     graph = Graph(
         inputs=tuple(map(port_from, stored.inputs or ())),
         outputs=tuple(map(port_from, stored.outputs or ())),
         nodes=tuple(map(node_from, stored.nodes or ())),
         states=tuple(State(values[s.current], values[s.following], values[s.initial]) for s in stored.states or ()),
         notices=texts(stored.notices),
+        checks=stored.checks and own_checks(),
     )
     require(graph.values == values, "a graph's values are out of order")
     check_graph(graph, weights)

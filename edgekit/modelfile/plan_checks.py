@@ -20,6 +20,9 @@ def check_plan(plan: Plan, graph: Graph) -> None:
     for bindings, ports in ((plan.inputs, graph.inputs), (plan.outputs, graph.outputs)):
         fit = [(each.name, each.shape) for each in bindings] == [(port.name, port.value.shape) for port in ports]
         require(fit, "a plan's inputs and outputs are not its graph's")
+    require(bool(plan.checks) == bool(graph.checks), "a plan's checks are not its graph's")
+    if checks := plan.checks:
+        require(checks.size_bytes <= buffer_bytes(plan, checks.memory), "a plan's checks do not fit their buffer")
     for layer in plan.layers:
         require(layer.start <= layer.stop <= len(plan.dispatches), "a layer's dispatches are not in its plan")
         require(max(layer.nodes, default=-1) < len(graph.nodes), "a layer's nodes are not in its graph")

@@ -12,6 +12,8 @@ from edgekit.modelfile.fields import (
     Table,
     blob_from,
     blob_table,
+    checks_from,
+    checks_table,
     dtype_code,
     numbers,
     schema,
@@ -19,7 +21,7 @@ from edgekit.modelfile.fields import (
     text,
     texts,
 )
-from edgekit.plan import Binding, Dispatch, Image, Layer, Memory, Placement, Plan, Program, Schedule
+from edgekit.plan import Binding, CheckBinding, Dispatch, Image, Layer, Memory, Placement, Plan, Program, Schedule
 from edgekit.plan.program import Extent
 
 ROLES: dict[int, Any] = {getattr(schema.Role, role): role for role in ("scratch", "constant", "state")}
@@ -197,6 +199,7 @@ def plan_table(stored: StoredPlan, area: BlobArea) -> Table:
         outputs=list(map(binding_table, plan.outputs)),
         flushInterval=plan.flush_interval,
         layers=list(map(layer_table, plan.layers)),
+        checks=plan.checks and checks_table(plan.checks.memory, plan.checks.dtype, plan.checks.messages),
     )
 
 
@@ -212,6 +215,7 @@ def plan_from(stored: Table, area: memoryview) -> StoredPlan:
         outputs=tuple(map(binding_from, stored.outputs or ())),
         flush_interval=stored.flushInterval,
         layers=tuple(map(layer_from, stored.layers or ())),
+        checks=stored.checks and CheckBinding(*checks_from(stored.checks)),
     )
     binaries = tuple(bytes(blob_from(program.binary, area) or b"") for program in stored.programs or ())
     return StoredPlan(plan, text(stored.deviceKey), binaries if any(binaries) else (), text(stored.deviceName))

@@ -11,7 +11,7 @@ from edgekit.errors import ModelError, UnsupportedModelError
 from edgekit.ir.operators.base import require
 from edgekit.modelfile.container import Bytes, split
 from edgekit.modelfile.contents import Conversion, Entry, ImageInput, ModelFile
-from edgekit.modelfile.fields import FORMAT_VERSION, IDENTIFIER, Table, numbers, schema, text, texts
+from edgekit.modelfile.fields import CHECKS_FEATURE, FORMAT_VERSION, IDENTIFIER, Table, numbers, schema, text, texts
 from edgekit.modelfile.graphs import graph_from, value_from
 from edgekit.modelfile.plan_checks import check_plan
 from edgekit.modelfile.plans import plan_from
@@ -74,7 +74,8 @@ def unpacked(file: Bytes) -> Iterator[tuple[Table, memoryview]]:
 def check_version(root: Table) -> None:
     if (version := root.FormatVersion()) != FORMAT_VERSION:
         raise UnsupportedModelError(f"it has format version {version}, not {FORMAT_VERSION}. Upgrade edgekit.")
-    if features := texts(map(root.RequiredFeatures, range(root.RequiredFeaturesLength()))):
+    required = texts(map(root.RequiredFeatures, range(root.RequiredFeaturesLength())))
+    if features := [name for name in required if name != CHECKS_FEATURE]:
         raise UnsupportedModelError(f"it needs features that are unknown here: {', '.join(features)}. Upgrade edgekit.")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +13,7 @@ from edgekit.files import atomic_file
 from edgekit.ir import Graph, Value
 from edgekit.modelfile.container import BlobArea, Encoded
 from edgekit.modelfile.contents import Conversion, Entry, ModelFile, StoredPlan
-from edgekit.modelfile.fields import FORMAT_VERSION, IDENTIFIER, Table, schema, table
+from edgekit.modelfile.fields import CHECKS_FEATURE, FORMAT_VERSION, IDENTIFIER, Table, schema, table
 from edgekit.modelfile.graphs import graph_table, value_table
 from edgekit.modelfile.plans import plan_table
 from edgekit.plan import Plan
@@ -48,9 +49,12 @@ def hash_graph(graph: Graph) -> str:
     return Encoded(text.encode(), area.blobs).content_hash
 
 
-def finish(area: BlobArea, **fields: object) -> Encoded:
+def finish(area: BlobArea, entries: Sequence[Table] = (), **fields: object) -> Encoded:
+    parts = [each for entry in entries for each in (entry.graph, *(entry.plans or ()))]
+    if any(each and each.checks for each in parts):
+        fields["requiredFeatures"] = [CHECKS_FEATURE]
     builder = flatbuffers.Builder()
-    root = table(schema.ModelFileT, formatVersion=FORMAT_VERSION, **fields)
+    root = table(schema.ModelFileT, formatVersion=FORMAT_VERSION, entries=entries, **fields)
     builder.Finish(root.Pack(builder), IDENTIFIER)
     return Encoded(bytes(builder.Output()), area.blobs)
 

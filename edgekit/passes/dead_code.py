@@ -10,6 +10,7 @@ def remove_dead_code(graph: Graph) -> Graph:
     following = {state.current: state.following for state in graph.states}
     pending = [port.value for port in (*graph.inputs, *graph.outputs)]
     pending += [port.trim.count for port in graph.outputs if port.trim]
+    pending += [graph.checks.strays] if graph.checks else []
     live = set()
     while pending:
         value = pending.pop()

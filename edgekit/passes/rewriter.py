@@ -100,7 +100,9 @@ class Rewriter(Builder):
         graph = self._graph
         states = tuple(replace(state, following=self._current(state.following)) for state in graph.states)
         outputs = tuple(map(self._current_port, graph.outputs))
-        return replace(graph, outputs=outputs, nodes=self._nodes_with_every_source(), states=states, tensors={})
+        checks = graph.checks and replace(graph.checks, strays=self._current(graph.checks.strays))
+        nodes = self._nodes_with_every_source()
+        return replace(graph, outputs=outputs, nodes=nodes, states=states, tensors={}, checks=checks)
 
     def _current_port(self, port: Port) -> Port:
         trim = port.trim and Trim(port.trim.axis, self._current(port.trim.count))

@@ -86,19 +86,33 @@ class Binding:
 
 
 @dataclass(frozen=True)
+class CheckBinding:
+    """A buffer with an integer for each message, read with the outputs. `ir.Checks` says what they mean."""
+
+    memory: int
+    dtype: np.dtype[Any]
+    messages: tuple[tuple[str, str], ...]
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.messages) * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
 class Plan:
     target: str
     precision: Precision
     memories: tuple[Memory, ...]
     programs: tuple[Program, ...]
     dispatches: tuple[Dispatch, ...]
-    """In order, on one in-order queue. The last ones carry state over."""
+    """In order, on one in-order queue. The last ones carry state over, unless a check failed."""
     inputs: tuple[Binding, ...]
     outputs: tuple[Binding, ...]
     flush_interval: int = 0
     """Call clFlush after every so many dispatches; 0 means only at the end."""
     layers: tuple[Layer, ...] = ()
     """For the host's checks and profiles. Executors ignore them."""
+    checks: CheckBinding | None = None
 
     def size_bytes(self, role: str) -> int:
         return sum(memory.size_bytes for memory in self.memories if memory.role == role)

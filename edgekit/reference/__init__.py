@@ -2,6 +2,6 @@
 
 from edgekit.reference import detection, elementwise, linear, movement, random, reduction, spatial  # noqa: F401
 from edgekit.reference.definitions import evaluate
-from edgekit.reference.interpreter import Interpreter, known_value, run, run_nodes
+from edgekit.reference.interpreter import Interpreter, check_indices, known_value, run, run_nodes
 
-__all__ = ["Interpreter", "evaluate", "known_value", "run", "run_nodes"]
+__all__ = ["Interpreter", "check_indices", "evaluate", "known_value", "run", "run_nodes"]

@@ -47,6 +47,18 @@ def known_value(nodes: Sequence[Node], value: Value) -> Array | None:
     return None
 
 
+def refuse_strays(strays: Array, messages: Sequence[tuple[str, str]]) -> None:
+    """Raises the InputError of the first check that failed, given the contents of `Checks.strays`."""
+    for position in np.flatnonzero(strays != np.iinfo(strays.dtype).min)[:1]:
+        raise InputError(str(strays[position]).join(messages[position]))
+
+
+def check_indices(graph: Graph, values: Mapping[Value, Array]) -> None:
+    """Raises the InputError that a device gives when an index is out of range. `values` are as `run_nodes` gives."""
+    if graph.checks:
+        refuse_strays(contents(graph.checks.strays, values), graph.checks.messages)
+
+
 class Interpreter:
     """Runs one graph again and again, carrying its state."""
 
@@ -58,9 +70,10 @@ class Interpreter:
         self._state = {state.current: contents(state.initial, {}) for state in self.graph.states}
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """The outputs by name, as arrays of the caller's own."""
+        """The outputs by name, as arrays of the caller's own. An index out of range is an InputError."""
         graph = self.graph
         known = self._state | self._arguments(inputs)
+        self._state = {value: np.array(known[value]) for value in self._state}  # as on a device: given state stays
         readers = Counter([*graph.results, *(value for node in graph.nodes for value in node.inputs)])
         for node in graph.nodes:
             _step(node, known)
@@ -68,6 +81,7 @@ class Interpreter:
             for value in (*node.inputs, *node.outputs):
                 if not readers[value]:
                     known.pop(value, None)
+        check_indices(graph, known)
         self._state = {state.current: contents(state.following, known).copy() for state in graph.states}
         return {port.name: port_output(port, known) for port in graph.outputs}
 

@@ -23,7 +23,8 @@ typedef enum {
   EDGEKIT_BAD_ARGUMENT = 1, /* The call itself is wrong: an unknown entry, an input of the wrong size. */
   EDGEKIT_BAD_MODEL = 2,    /* The file is missing, damaged, too new or without plans. */
   EDGEKIT_DEVICE_ERROR = 3, /* The driver failed, memory ran out, or no plan fits the device. */
-  EDGEKIT_NO_DEVICE = 4     /* No OpenCL library lists a device. */
+  EDGEKIT_NO_DEVICE = 4,    /* No OpenCL library lists a device. */
+  EDGEKIT_INPUT_REFUSED = 5 /* The prediction met an index outside its table. The state has not advanced. */
 } edgekit_status;
 
 /* Filled by a call that fails, and otherwise left alone. Every call accepts NULL in its place. */
@@ -103,8 +104,15 @@ const edgekit_tensor *edgekit_output(const edgekit_model *model, size_t index);
 const char *edgekit_entry_name(const edgekit_model *model, size_t index);
 
 /* Takes one element for each input, in order, and returns when it has overwritten the outputs. An input needs no
- * alignment, and may be the data of an output. EDGEKIT_BAD_ARGUMENT changes nothing. After any other failure outputs
- * and state are undefined, and the driver may have lost the device: close the model and open it again. */
+ * alignment, and may be the data of an output.
+ *
+ * EDGEKIT_BAD_ARGUMENT changes nothing. After EDGEKIT_INPUT_REFUSED the outputs are undefined, the state is what the
+ * prediction started from (so an input that is state and was given stays in force), and the model can be used on.
+ * After any other failure outputs and state are undefined, and the driver may have lost the device: close the model
+ * and open it again.
+ *
+ * Unless edgekit_info.precision is "fp32", a value above 65504 inside the model overflows. That is no failure: test the
+ * float outputs with isfinite(). */
 edgekit_status edgekit_predict(edgekit_model *model, const edgekit_data *inputs, size_t input_count,
                                edgekit_error *error);
 /* Forgets the state that earlier predictions left. */

@@ -65,6 +65,12 @@ const uint8_t *table_struct(Table table, unsigned field, size_t size) {
 
 const char *table_string(Table table, unsigned field) { return string_at(table.buffer, field_position(table, field)); }
 
+bool table_table(Table table, unsigned field, Table *inner) {
+  uint64_t position = field_position(table, field);
+  if (position) *inner = (Table){table.buffer, follow(table.buffer, position)};
+  return position;
+}
+
 Vector table_vector(Table table, unsigned field, size_t element_size) {
   return vector_at(table.buffer, field_position(table, field), element_size);
 }

@@ -32,6 +32,8 @@ uint64_t table_number(Table table, unsigned field, size_t width, uint64_t defaul
 const uint8_t *table_struct(Table table, unsigned field, size_t size);
 /* "" when it is absent. A string with a zero byte in it is a fault. */
 const char *table_string(Table table, unsigned field);
+/* False when it is absent. */
+bool table_table(Table table, unsigned field, Table *inner);
 Vector table_vector(Table table, unsigned field, size_t element_size);
 
 /* The index must be below the count. */

@@ -19,6 +19,7 @@ struct edgekit_model {
   edgekit_info info;
   edgekit_tensor *inputs;
   Output *outputs;
+  uint8_t *strays; /* What the plan's checks found. */
 };
 
 const char *edgekit_version(void) { return EDGEKIT_VERSION; }
@@ -38,7 +39,8 @@ static edgekit_tensor make_tensor(const Binding *binding, const int64_t *shape, 
 static bool list_tensors(edgekit_model *model, Error *error) {
   const Plan *plan = &model->session.plan;
   if (!(model->inputs = allocate(plan->input_count, sizeof(edgekit_tensor), error)) ||
-      !(model->outputs = allocate(plan->output_count, sizeof(Output), error)))
+      !(model->outputs = allocate(plan->output_count, sizeof(Output), error)) ||
+      !(model->strays = allocate(plan->checks.count, sizeof(int64_t), error)))
     return false;
   model->info = (edgekit_info){
       .device_name = model->device.name,
@@ -132,6 +134,7 @@ void edgekit_close(edgekit_model *model) {
   for (size_t i = 0; i < model->info.output_count; i++) free(model->outputs[i].data);
   free(model->outputs);
   free(model->inputs);
+  free(model->strays);
   session_close(&model->session);
   device_close(&model->device);
   model_file_close(&model->file);
@@ -182,7 +185,22 @@ static bool queue_prediction(edgekit_model *model, const edgekit_data *inputs, E
         !session_read(session, (size_t)binding->count_memory, &output->count, sizeof output->count, error))
       return false;
   }
+  const Checks *checks = &plan->checks;
+  if (checks->count && !session_read(session, checks->memory, model->strays, checks->count * checks->item_bytes, error))
+    return false;
   return session_flush(session, error);
+}
+
+static bool checks_hold(const Checks *checks, const uint8_t *strays, Error *error) {
+  bool wide = checks->item_bytes == sizeof(int64_t);
+  for (size_t i = 0; i < checks->count; i++) {
+    uint64_t bits = load_number(strays + i * checks->item_bytes, checks->item_bytes);
+    int64_t stray = wide ? (int64_t)bits : (int32_t)bits;
+    const Message *message = &checks->messages[i];
+    if (stray != (wide ? INT64_MIN : INT32_MIN))
+      return fail(error, EDGEKIT_INPUT_REFUSED, "%s%lld%s", message->before, (long long)stray, message->after);
+  }
+  return true;
 }
 
 /* Keeps the first `count` positions along the counted axis, and closes the gaps. */
@@ -206,7 +224,8 @@ edgekit_status edgekit_predict(edgekit_model *model, const edgekit_data *inputs,
                                edgekit_error *error) {
   Error reason;
   bool ok = check_inputs(model, inputs, input_count, &reason) &&
-            session_finish(&model->session, queue_prediction(model, inputs, &reason), &reason);
+            session_finish(&model->session, queue_prediction(model, inputs, &reason), &reason) &&
+            checks_hold(&model->session.plan.checks, model->strays, &reason);
   for (size_t i = 0; ok && i < model->info.output_count; i++) {
     const Binding *binding = &model->session.plan.outputs[i];
     ok = binding->count_memory == NO_MEMORY || trim_output(&model->outputs[i], binding, &reason);

@@ -36,7 +36,9 @@ static bool split_container(Bytes contents, Bytes *metadata, Bytes *blobs, Error
 static bool check_format(const ModelFile *file, Table root, Error *error) {
   unsigned version = (unsigned)table_number(root, MODEL_FILE_FORMAT_VERSION);
   Vector features = table_vector(root, MODEL_FILE_REQUIRED_FEATURES);
-  const char *feature = features.count ? vector_string(features, 0) : NULL;
+  const char *feature = NULL; /* The first that is unknown. */
+  for (size_t i = 0; !feature && i < features.count; i++)
+    if (strcmp(feature = vector_string(features, i), "checks") == 0) feature = NULL;
   if (!model_file_sound(file, error)) return false;
   if (version != FORMAT_VERSION)
     return fail(error, EDGEKIT_BAD_MODEL, "format version %u needs another version of edgekit", version);

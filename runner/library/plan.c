@@ -152,6 +152,20 @@ static void read_binding(Reader *reader, Table table, Binding *binding) {
   }
 }
 
+static void read_message(Reader *reader, Table table, Message *message) {
+  *message = (Message){table_string(table, MESSAGE_BEFORE), table_string(table, MESSAGE_AFTER)};
+}
+
+static void read_checks(Reader *reader, Table table, Checks *checks) {
+  edgekit_dtype dtype = (edgekit_dtype)table_number(table, CHECKS_DTYPE);
+  checks->memory = (size_t)table_number(table, CHECKS_PLACE);
+  checks->item_bytes = dtype_size(dtype);
+  READ_TABLES(reader, table_vector(table, CHECKS_MESSAGES), checks->messages, checks->count, read_message);
+  check(reader, checks->count && (dtype == EDGEKIT_INT32 || dtype == EDGEKIT_INT64), "its checks are malformed");
+  check(reader, is_buffer(reader->plan, checks->memory, checks->count * checks->item_bytes),
+        "its checks do not lie in a buffer");
+}
+
 PlanLabel plan_label(Table table) {
   return (PlanLabel){table_string(table, PLAN_TARGET), table_string(table, PLAN_PRECISION),
                      table_string(table, PLAN_DEVICE_KEY), table_string(table, PLAN_DEVICE_NAME)};
@@ -167,6 +181,8 @@ bool plan_read(Plan *plan, ModelFile *file, Table table, Error *error) {
   READ_TABLES(reader, table_vector(table, PLAN_DISPATCHES), plan->dispatches, plan->dispatch_count, read_dispatch);
   READ_TABLES(reader, table_vector(table, PLAN_INPUTS), plan->inputs, plan->input_count, read_binding);
   READ_TABLES(reader, table_vector(table, PLAN_OUTPUTS), plan->outputs, plan->output_count, read_binding);
+  Table checks;
+  if (table_table(table, PLAN_CHECKS, &checks)) read_checks(reader, checks, &plan->checks);
   return model_file_sound(file, error);
 }
 
@@ -178,5 +194,6 @@ void plan_free(Plan *plan) {
   free(plan->dispatches);
   free(plan->inputs);
   free(plan->outputs);
+  free(plan->checks.messages);
   *plan = (Plan){0};
 }

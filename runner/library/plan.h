@@ -49,6 +49,16 @@ typedef struct {
   size_t count_axis;
 } Binding;
 
+typedef struct {
+  const char *before, *after;
+} Message;
+
+typedef struct {
+  size_t memory, item_bytes;
+  Message *messages;
+  size_t count; /* 0 for a plan without checks. */
+} Checks;
+
 /* What a plan was compiled for. */
 typedef struct {
   const char *target, *precision, *device_key, *device_name;
@@ -61,6 +71,7 @@ typedef struct {
   Dispatch *dispatches;
   Binding *inputs, *outputs;
   size_t memory_count, program_count, dispatch_count, input_count, output_count;
+  Checks checks;
   size_t flush_interval;
   uint64_t memory_bytes; /* Of all memories together. */
 } Plan;

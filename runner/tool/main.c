@@ -112,6 +112,7 @@ int main(int count, char **words) {
   bool succeeded = run_command(count, words, output, &report, &error);
   if (succeeded) write_all(output, (Bytes){report.data, report.size});
   else dprintf(STDERR, "error: %s\n", error.message);
+  bool device_trouble = !succeeded && (error.status == EDGEKIT_DEVICE_ERROR || error.status == EDGEKIT_NO_DEVICE);
   /* Not exit(): a driver's exit handlers can crash or hang, and nothing of ours is buffered. */
-  _exit(succeeded ? 0 : error.status >= EDGEKIT_DEVICE_ERROR ? EXIT_DEVICE_TROUBLE : EXIT_BAD_USAGE);
+  _exit(succeeded ? 0 : device_trouble ? EXIT_DEVICE_TROUBLE : EXIT_BAD_USAGE);
 }

@@ -78,6 +78,15 @@ static void add_largest(Buffer *report, const edgekit_tensor *tensor) {
   buffer_print(report, ", largest %g at %zu", (double)values[largest], largest);
 }
 
+static bool is_finite(const edgekit_tensor *tensor) {
+  if (tensor->dtype != EDGEKIT_FLOAT32 && tensor->dtype != EDGEKIT_FLOAT16) return true;
+  size_t width = tensor->dtype == EDGEKIT_FLOAT32 ? 4 : 2;
+  uint64_t exponent = width == 4 ? 0x7F800000 : 0x7C00;
+  for (size_t at = 0; at < tensor->size_bytes; at += width)
+    if ((load_number((const uint8_t *)tensor->data + at, width) & exponent) == exponent) return false;
+  return true;
+}
+
 bool run_predict(const Arguments *arguments, Buffer *report, Error *error) {
   Job job;
   if (!start_job(&job, arguments, report, error) || !predict(&job, error)) return false;
@@ -88,6 +97,9 @@ bool run_predict(const Arguments *arguments, Buffer *report, Error *error) {
     if (arguments->output_folder && !save_output(arguments->output_folder, i, tensor, report, error)) return false;
     add_largest(report, tensor);
     buffer_print(report, "\n");
+    if (strcmp(job.info->precision, "fp32") != 0 && !is_finite(tensor))
+      dprintf(STDERR, "warning: output '%s' holds NaN or infinity. The plan is %s, and half's range ends at 65504\n",
+              tensor->name, job.info->precision);
   }
   return true;
 }

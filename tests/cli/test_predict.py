@@ -92,3 +92,24 @@ def test_labels_of_another_model_are_refused(edgekit):
     Path("labels.txt").write_text("cat\ndog\n")
     error = edgekit("predict example -i example/7.npy --labels labels.txt", status=2).err
     assert "labels.txt has 2 lines, but 'logits' has 10 classes" in error
+
+
+@pytest.mark.parametrize("device", ["local", "native"])
+def test_an_index_outside_its_table_names_the_file_and_the_node(edgekit, write_model, device):
+    model = write_model("m.onnx", "g (int64[2] ids) => (float[2] y) <float[3] t = {1, 2, 3}> { y = Gather(t, ids) }")
+    Path("ids").mkdir()
+    for name, last in (("a", 2), ("b", 5000), ("c", 0)):
+        np.save(f"ids/{name}.npy", np.array([0, last]))
+    done = edgekit("predict", model, "-i ids -o y.npz -d", device, status=2)
+    assert "b.npy: node 'y': index 5000 is outside a table of size 3" in done.err
+    assert not Path("y.npz").exists()
+
+
+def test_an_overflow_of_half_is_reported_for_the_input_that_causes_it(edgekit, write_model):
+    model = write_model("m.onnx", "g (float[2,2] x) => (float[2,2] y) { a = MatMul(x, x)  y = MatMul(a, x) }")
+    Path("x").mkdir()
+    for name, size in (("a", 1), ("b", 3000), ("c", 1)):
+        np.save(f"x/{name}.npy", np.full((2, 2), size, np.float32))
+    done = edgekit("predict", model, "-i x --precision fp16 --json")
+    assert [len(each["warnings"]) for each in done.json["predictions"]] == [0, 1, 0]
+    assert "b.npy: output 'y' holds infinity" in done.err and "65504" in done.err

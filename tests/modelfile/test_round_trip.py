@@ -33,6 +33,7 @@ def outline(graph):
         ],
         [(at(state.current), at(state.following), at(state.initial)) for state in graph.states],
         graph.notices,
+        graph.checks and (at(graph.checks.strays), graph.checks.messages),
     )
 
 

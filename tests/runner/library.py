@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.runner.wire import RUNNER
 
-OK, BAD_ARGUMENT, BAD_MODEL, DEVICE_ERROR, NO_DEVICE = range(5)
+OK, BAD_ARGUMENT, BAD_MODEL, DEVICE_ERROR, NO_DEVICE, INPUT_REFUSED = range(6)
 DTYPES = [None, "bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32"]
 
 

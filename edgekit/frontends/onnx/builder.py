@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from edgekit import reference
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends.registry import Function
-from edgekit.ir import Array, Builder, Port, Trim, Value, limits
+from edgekit.ir import Array, Builder, Port, Value, limits
 from edgekit.ir.values import DTYPES, FLOAT16, FLOAT32, INT64
 
 Item = Value | tuple[Value, ...] | None
@@ -25,8 +25,6 @@ LARGEST_SETTING = 64
 class OnnxBuilder(Builder):
     def __init__(self) -> None:
         super().__init__(reference.evaluate)
-        self.trims: dict[Value, Trim] = {}
-        """The values of which only the first rows mean anything."""
         self.visited_nodes = 0
         """The model's nodes so far, each as often as it was inlined or unrolled."""
         self._unrolled_steps = 0

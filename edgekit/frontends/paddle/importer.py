@@ -143,9 +143,10 @@ class _Importer:
             return self._run(blocks[0 if condition.data else 1], [])
         before = {name: self.values[name] for name in operation.writes() if name in self.values}
         outcomes = []
-        for block in blocks:
+        for taken, block in zip((True, False), blocks, strict=True):
             self.values |= before
-            outcomes.append([*self._run(block, []), *map(self._item, before)])
+            with self.graph.only_if(condition, taken):
+                outcomes.append([*self._run(block, []), *map(self._item, before)])
         require(len(outcomes[0]) == len(outcomes[1]), "its branches give different numbers of results")
         chosen = [self._choose(condition, *pair) for pair in zip(*outcomes, strict=True)]
         count = len(blocks[0].results)

@@ -18,6 +18,25 @@ def _widen(graph: Builder, indices: Value) -> Value:
     return indices if indices.dtype == INT32 else graph.cast(indices, INT64)
 
 
+def check_indices(graph: Builder, indices: Value, x: Value, axis: int, *, negative: bool = True) -> None:
+    """For indices that the model's user can get wrong. With `negative` the format lets one count from the end."""
+    _check_extent(graph, indices, x.shape[graph.axis(x, axis)], negative, None)
+
+
+def check_coordinates(graph: Builder, indices: Value, x: Value, first_axis: int = 0, *, negative: bool = True) -> None:
+    """As `check_indices`, for the indices of `gather_nd` and `scatter_nd`."""
+    for column, extent in enumerate(x.shape[first_axis:][: indices.shape[-1] if indices.rank else 0]):
+        _check_extent(graph, indices, extent, negative, column)
+
+
+def _check_extent(graph: Builder, indices: Value, extent: int, negative: bool, column: int | None) -> None:
+    graph.check_range(indices, -extent if negative else 0, extent - 1, "index", f"a table of size {extent}", column)
+
+
+def check_lengths(graph: Builder, lengths: Value, steps: int) -> None:
+    graph.check_range(lengths, 0, steps, "length", f"a sequence of {steps} steps")
+
+
 def _flat_positions(graph: Builder, indices: Value, extents: Shape, batch_shape: Shape = ()) -> Value:
     """Row-major positions in (*batch_shape, *extents), shaped as the indices without their last axis.
 

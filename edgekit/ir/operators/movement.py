@@ -93,7 +93,8 @@ class Pad(Operator):
 class Indexed(Operator):
     """Base of the operators that take indices along `axis`. A negative index counts from the end.
 
-    An index that is still out of range reads zero and writes nothing.
+    An index that is still out of range reads zero and writes nothing. Where that is the caller's fault, the frontend
+    adds a check beside the operator.
     """
 
     axis: int

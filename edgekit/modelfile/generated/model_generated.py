@@ -366,12 +366,23 @@ class Program(object):
             return obj
         return None
 
-def ProgramStart(builder): builder.StartObject(4)
+    # Program
+    def SplitBinary(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            x = o + self._tab.Pos
+            obj = Blob()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+def ProgramStart(builder): builder.StartObject(5)
 def ProgramAddPrelude(builder, prelude): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(prelude), 0)
 def ProgramAddKernels(builder, kernels): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(kernels), 0)
 def ProgramStartKernelsVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def ProgramAddOptions(builder, options): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(options), 0)
 def ProgramAddBinary(builder, binary): builder.PrependStructSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(binary), 0)
+def ProgramAddSplitBinary(builder, splitBinary): builder.PrependStructSlot(4, flatbuffers.number_types.UOffsetTFlags.py_type(splitBinary), 0)
 def ProgramEnd(builder): return builder.EndObject()
 
 try:
@@ -387,6 +398,7 @@ class ProgramT(object):
         self.kernels = None  # type: List[KernelT]
         self.options = None  # type: str
         self.binary = None  # type: Optional[BlobT]
+        self.splitBinary = None  # type: Optional[BlobT]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -416,6 +428,8 @@ class ProgramT(object):
         self.options = program.Options()
         if program.Binary() is not None:
             self.binary = BlobT.InitFromObj(program.Binary())
+        if program.SplitBinary() is not None:
+            self.splitBinary = BlobT.InitFromObj(program.SplitBinary())
 
     # ProgramT
     def Pack(self, builder):
@@ -441,6 +455,9 @@ class ProgramT(object):
         if self.binary is not None:
             binary = self.binary.Pack(builder)
             ProgramAddBinary(builder, binary)
+        if self.splitBinary is not None:
+            splitBinary = self.splitBinary.Pack(builder)
+            ProgramAddSplitBinary(builder, splitBinary)
         program = ProgramEnd(builder)
         return program
 
@@ -1637,6 +1654,215 @@ class LayerT(object):
         return layer
 
 
+class Message(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Message()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsMessage(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def MessageBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x45\x4B\x4D\x46", size_prefixed=size_prefixed)
+
+    # Message
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Message
+    def Before(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # Message
+    def After(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+def MessageStart(builder): builder.StartObject(2)
+def MessageAddBefore(builder, before): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(before), 0)
+def MessageAddAfter(builder, after): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(after), 0)
+def MessageEnd(builder): return builder.EndObject()
+
+
+class MessageT(object):
+
+    # MessageT
+    def __init__(self):
+        self.before = None  # type: str
+        self.after = None  # type: str
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        message = Message()
+        message.Init(buf, pos)
+        return cls.InitFromObj(message)
+
+    @classmethod
+    def InitFromObj(cls, message):
+        x = MessageT()
+        x._UnPack(message)
+        return x
+
+    # MessageT
+    def _UnPack(self, message):
+        if message is None:
+            return
+        self.before = message.Before()
+        self.after = message.After()
+
+    # MessageT
+    def Pack(self, builder):
+        if self.before is not None:
+            before = builder.CreateString(self.before)
+        if self.after is not None:
+            after = builder.CreateString(self.after)
+        MessageStart(builder)
+        if self.before is not None:
+            MessageAddBefore(builder, before)
+        if self.after is not None:
+            MessageAddAfter(builder, after)
+        message = MessageEnd(builder)
+        return message
+
+
+class Checks(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Checks()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsChecks(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def ChecksBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x45\x4B\x4D\x46", size_prefixed=size_prefixed)
+
+    # Checks
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Checks
+    def Place(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint32Flags, o + self._tab.Pos)
+        return 0
+
+    # Checks
+    def Dtype(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, o + self._tab.Pos)
+        return 0
+
+    # Checks
+    def Messages(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            x = self._tab.Vector(o)
+            x += flatbuffers.number_types.UOffsetTFlags.py_type(j) * 4
+            x = self._tab.Indirect(x)
+            obj = Message()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # Checks
+    def MessagesLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Checks
+    def MessagesIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        return o == 0
+
+def ChecksStart(builder): builder.StartObject(3)
+def ChecksAddPlace(builder, place): builder.PrependUint32Slot(0, place, 0)
+def ChecksAddDtype(builder, dtype): builder.PrependUint8Slot(1, dtype, 0)
+def ChecksAddMessages(builder, messages): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(messages), 0)
+def ChecksStartMessagesVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def ChecksEnd(builder): return builder.EndObject()
+
+try:
+    from typing import List
+except:
+    pass
+
+class ChecksT(object):
+
+    # ChecksT
+    def __init__(self):
+        self.place = 0  # type: int
+        self.dtype = 0  # type: int
+        self.messages = None  # type: List[MessageT]
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        checks = Checks()
+        checks.Init(buf, pos)
+        return cls.InitFromObj(checks)
+
+    @classmethod
+    def InitFromObj(cls, checks):
+        x = ChecksT()
+        x._UnPack(checks)
+        return x
+
+    # ChecksT
+    def _UnPack(self, checks):
+        if checks is None:
+            return
+        self.place = checks.Place()
+        self.dtype = checks.Dtype()
+        if not checks.MessagesIsNone():
+            self.messages = []
+            for i in range(checks.MessagesLength()):
+                if checks.Messages(i) is None:
+                    self.messages.append(None)
+                else:
+                    message_ = MessageT.InitFromObj(checks.Messages(i))
+                    self.messages.append(message_)
+
+    # ChecksT
+    def Pack(self, builder):
+        if self.messages is not None:
+            messageslist = []
+            for i in range(len(self.messages)):
+                messageslist.append(self.messages[i].Pack(builder))
+            ChecksStartMessagesVector(builder, len(self.messages))
+            for i in reversed(range(len(self.messages))):
+                builder.PrependUOffsetTRelative(messageslist[i])
+            messages = builder.EndVector()
+        ChecksStart(builder)
+        ChecksAddPlace(builder, self.place)
+        ChecksAddDtype(builder, self.dtype)
+        if self.messages is not None:
+            ChecksAddMessages(builder, messages)
+        checks = ChecksEnd(builder)
+        return checks
+
+
 class Plan(object):
     __slots__ = ['_tab']
 
@@ -1838,7 +2064,17 @@ class Plan(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(24))
         return o == 0
 
-def PlanStart(builder): builder.StartObject(11)
+    # Plan
+    def Checks(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(26))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = Checks()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+def PlanStart(builder): builder.StartObject(12)
 def PlanAddTarget(builder, target): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(target), 0)
 def PlanAddPrecision(builder, precision): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(precision), 0)
 def PlanAddDeviceKey(builder, deviceKey): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(deviceKey), 0)
@@ -1856,10 +2092,11 @@ def PlanStartOutputsVector(builder, numElems): return builder.StartVector(4, num
 def PlanAddFlushInterval(builder, flushInterval): builder.PrependUint32Slot(9, flushInterval, 0)
 def PlanAddLayers(builder, layers): builder.PrependUOffsetTRelativeSlot(10, flatbuffers.number_types.UOffsetTFlags.py_type(layers), 0)
 def PlanStartLayersVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def PlanAddChecks(builder, checks): builder.PrependUOffsetTRelativeSlot(11, flatbuffers.number_types.UOffsetTFlags.py_type(checks), 0)
 def PlanEnd(builder): return builder.EndObject()
 
 try:
-    from typing import List
+    from typing import List, Optional
 except:
     pass
 
@@ -1878,6 +2115,7 @@ class PlanT(object):
         self.outputs = None  # type: List[BindingT]
         self.flushInterval = 0  # type: int
         self.layers = None  # type: List[LayerT]
+        self.checks = None  # type: Optional[ChecksT]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -1948,6 +2186,8 @@ class PlanT(object):
                 else:
                     layer_ = LayerT.InitFromObj(plan.Layers(i))
                     self.layers.append(layer_)
+        if plan.Checks() is not None:
+            self.checks = ChecksT.InitFromObj(plan.Checks())
 
     # PlanT
     def Pack(self, builder):
@@ -2007,6 +2247,8 @@ class PlanT(object):
             for i in reversed(range(len(self.layers))):
                 builder.PrependUOffsetTRelative(layerslist[i])
             layers = builder.EndVector()
+        if self.checks is not None:
+            checks = self.checks.Pack(builder)
         PlanStart(builder)
         if self.target is not None:
             PlanAddTarget(builder, target)
@@ -2029,6 +2271,8 @@ class PlanT(object):
         PlanAddFlushInterval(builder, self.flushInterval)
         if self.layers is not None:
             PlanAddLayers(builder, layers)
+        if self.checks is not None:
+            PlanAddChecks(builder, checks)
         plan = PlanEnd(builder)
         return plan
 
@@ -2964,7 +3208,17 @@ class Graph(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
         return o == 0
 
-def GraphStart(builder): builder.StartObject(6)
+    # Graph
+    def Checks(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = Checks()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+def GraphStart(builder): builder.StartObject(7)
 def GraphAddValues(builder, values): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(values), 0)
 def GraphStartValuesVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def GraphAddNodes(builder, nodes): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(nodes), 0)
@@ -2977,10 +3231,11 @@ def GraphAddStates(builder, states): builder.PrependUOffsetTRelativeSlot(4, flat
 def GraphStartStatesVector(builder, numElems): return builder.StartVector(12, numElems, 4)
 def GraphAddNotices(builder, notices): builder.PrependUOffsetTRelativeSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(notices), 0)
 def GraphStartNoticesVector(builder, numElems): return builder.StartVector(4, numElems, 4)
+def GraphAddChecks(builder, checks): builder.PrependUOffsetTRelativeSlot(6, flatbuffers.number_types.UOffsetTFlags.py_type(checks), 0)
 def GraphEnd(builder): return builder.EndObject()
 
 try:
-    from typing import List
+    from typing import List, Optional
 except:
     pass
 
@@ -2994,6 +3249,7 @@ class GraphT(object):
         self.outputs = None  # type: List[PortT]
         self.states = None  # type: List[StateT]
         self.notices = None  # type: List[str]
+        self.checks = None  # type: Optional[ChecksT]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -3055,6 +3311,8 @@ class GraphT(object):
             self.notices = []
             for i in range(graph.NoticesLength()):
                 self.notices.append(graph.Notices(i))
+        if graph.Checks() is not None:
+            self.checks = ChecksT.InitFromObj(graph.Checks())
 
     # GraphT
     def Pack(self, builder):
@@ -3103,6 +3361,8 @@ class GraphT(object):
             for i in reversed(range(len(self.notices))):
                 builder.PrependUOffsetTRelative(noticeslist[i])
             notices = builder.EndVector()
+        if self.checks is not None:
+            checks = self.checks.Pack(builder)
         GraphStart(builder)
         if self.values is not None:
             GraphAddValues(builder, values)
@@ -3116,6 +3376,8 @@ class GraphT(object):
             GraphAddStates(builder, states)
         if self.notices is not None:
             GraphAddNotices(builder, notices)
+        if self.checks is not None:
+            GraphAddChecks(builder, checks)
         graph = GraphEnd(builder)
         return graph
 

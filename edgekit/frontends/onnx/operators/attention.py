@@ -134,6 +134,9 @@ def rotary_embedding(
     num_heads: int = 0,
     rotary_embedding_dim: int = 0,
 ) -> Value:
+    if positions:
+        rows = cosines.shape[0]
+        graph.check_range(positions, 0, rows - 1, "position", f"a rotary table of size {rows}")
     heads = x if x.rank == 4 else graph.reshape(x, (*x.shape[:2], num_heads, x.shape[2] // num_heads))
     cosines, sines = (
         recipes.unsqueeze(graph, graph.gather(table, positions, 0) if positions else table, [1 if x.rank == 4 else 2])

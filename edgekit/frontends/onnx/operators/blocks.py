@@ -67,6 +67,7 @@ def gather_blocks(
     """A table of uint8 packs its fields along the last axis. Only the rows that are picked are unpacked."""
     if graph.axis(table, quantize_axis) != table.rank - 1 or graph.axis(table, gather_axis) == table.rank - 1:
         raise UnsupportedModelError("its blocks must lie along the last axis, and it must gather along another")
+    recipes.check_indices(graph, indices, table, gather_axis)
     packed = table.dtype == np.uint8
 
     def picked(x: Value) -> Value:

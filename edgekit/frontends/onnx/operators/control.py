@@ -24,7 +24,11 @@ def branch(graph: OnnxBuilder, condition: Value, *, then_branch: Body, else_bran
     if deciding and all(value.size == 1 and not value.is_float for value in deciding):
         raise UnsupportedModelError(dependence)  # a switch between two models, of which the user wants one
     results: list[Item] = []
-    for a, b in zip(then_branch.run(), else_branch.run(), strict=True):
+    with graph.only_if(condition):
+        chosen = then_branch.run()
+    with graph.only_if(condition, False):
+        other = else_branch.run()
+    for a, b in zip(chosen, other, strict=True):
         tensors = [each for each in (a, b) if isinstance(each, Value) and each not in graph.trims]
         if len(tensors) < 2 or tensors[0].shape != tensors[1].shape:
             raise UnsupportedModelError(f"its branches do not give tensors of the same shapes, and {dependence}")
@@ -72,7 +76,8 @@ def loop(
         carried = results[: len(carried)]
         rows.append(_tensors(results[len(carried) :]))
     if not rows and output_count > len(carried):  # only the body can tell the types of its empty outputs
-        results = body.run(graph.constant(0, INT64), graph.constant(True), *carried)[1 + len(carried) :]
+        with graph.only_if(graph.constant(False)):
+            results = body.run(graph.constant(0, INT64), graph.constant(True), *carried)[1 + len(carried) :]
         return [*carried, *(graph.zeros((0, *each.shape), each.dtype) for each in _tensors(results))]
     return [*carried, *(recipes.stack(graph, parts, 0) for parts in zip(*rows, strict=True))]
 

@@ -53,4 +53,5 @@ def roi_align(
     operator = op.RoiAlign(
         "max" if mode == "max" else "average", output_height, output_width, sampling_ratio, spatial_scale, half_pixel
     )
+    graph.check_range(batches, 0, x.shape[0] - 1, "batch index", f"a batch of size {x.shape[0]}")
     return graph.apply(operator, x, regions, batches)

@@ -29,16 +29,19 @@ def gather(graph: OnnxBuilder, x: Value, indices: Value, *, axis: int = 0) -> Va
     extent = x.shape[graph.axis(x, axis)]
     if indices.data is not None and indices.rank == 0 and -extent <= indices.data.item() < extent:
         return graph.take(x, indices.data.item() % extent, axis)  # a view, which needs no dispatch of its own
+    recipes.check_indices(graph, indices, x, axis)
     return graph.gather(x, indices, axis)
 
 
 @converts("GatherElements")
 def gather_elements(graph: OnnxBuilder, x: Value, indices: Value, *, axis: int = 0) -> Value:
+    recipes.check_indices(graph, indices, x, axis)
     return graph.apply(op.GatherElements(graph.axis(x, axis)), x, indices)
 
 
 @converts("GatherND")
 def gather_nd(graph: OnnxBuilder, x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
+    recipes.check_coordinates(graph, indices, x, batch_dims)
     return recipes.gather_nd(graph, x, indices, batch_dims)
 
 
@@ -48,6 +51,7 @@ def scatter(
 ) -> Value:
     if reduction == "mean":
         return _scatter_mean(graph, partial(scatter, axis=axis), x, indices, updates)
+    recipes.check_indices(graph, indices, x, axis)
     return graph.apply(op.Scatter(graph.axis(x, axis), COMBINATIONS[reduction]), x, indices, updates)
 
 
@@ -55,6 +59,7 @@ def scatter(
 def scatter_nd(graph: OnnxBuilder, x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Value:
     if reduction == "mean":
         return _scatter_mean(graph, scatter_nd, x, indices, updates)
+    recipes.check_coordinates(graph, indices, x)
     return recipes.scatter_nd(graph, x, indices, updates, COMBINATIONS[reduction])
 
 
@@ -82,6 +87,9 @@ def tensor_scatter(
         places = graph.add(places, recipes.along(graph, starts, update, 0))
     if mode == "circular":
         places = graph.binary("modulo", places, cache.shape[axis])
+    elif starts is not None:
+        size, length = cache.shape[axis], update.shape[axis]
+        graph.check_range(starts, 0, size - length, "write index", f"a cache of size {size} with {length} new rows")
     return graph.apply(op.Scatter(axis), cache, graph.broadcast(places, update.shape), update)
 
 
@@ -100,6 +108,7 @@ def triangle(graph: OnnxBuilder, x: Value, k: Operand = 0, *, upper: int = 1) ->
 
 @converts("ReverseSequence")
 def reverse_sequence(graph: OnnxBuilder, x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0) -> Value:
+    recipes.check_lengths(graph, lengths, x.shape[time_axis])
     steps = recipes.along(graph, graph.positions(x.shape[time_axis]), x, time_axis)
     ends = recipes.along(graph, lengths, x, batch_axis)
     sources = graph.select(graph.less(steps, ends), graph.subtract(graph.subtract(ends, 1), steps), steps)
@@ -108,7 +117,9 @@ def reverse_sequence(graph: OnnxBuilder, x: Value, lengths: Value, *, batch_axis
 
 @converts("Compress")
 def compress(graph: OnnxBuilder, x: Value, condition: Array, *, axis: int | None = None) -> Value:
-    return graph.gather(graph.reshape(x, [-1]) if axis is None else x, np.flatnonzero(condition), axis or 0)
+    """Flags past the end of the axis choose nothing."""
+    x, axis = (graph.reshape(x, [-1]), 0) if axis is None else (x, graph.axis(x, axis))
+    return graph.gather(x, np.flatnonzero(condition.ravel()[: x.shape[axis]]), axis)
 
 
 @converts("NonZero")

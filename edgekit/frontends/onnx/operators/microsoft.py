@@ -73,9 +73,14 @@ def embed_layer_normalization(
 ) -> list[Value]:
     tokens, segments, words, places, segment_table, scale, shift, mask, positions = quantized.padded(inputs, 9)
     batch, length = tokens.shape
-    total = graph.add(graph.gather(words, tokens, 0), graph.gather(places, positions or graph.positions(length), 0))
+
+    def look_up(table: Value, indices: Value) -> Value:
+        recipes.check_indices(graph, indices, table, 0, negative=False)
+        return graph.gather(table, indices, 0)
+
+    total = graph.add(look_up(words, tokens), look_up(places, positions or graph.positions(length)))
     if segments:
-        total = graph.add(total, graph.gather(segment_table, segments, 0))
+        total = graph.add(total, look_up(segment_table, segments))
     lengths = graph.reduce("sum", mask, [1], keep_axes=False) if mask else graph.zeros([batch], INT32)
     return [recipes.layer_norm(graph, total, [-1], scale, shift, epsilon), lengths, total]
 

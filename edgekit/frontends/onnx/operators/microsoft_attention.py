@@ -151,6 +151,9 @@ def group_query_attention(
     keys, values = (attention.split_heads(graph, x, kv_num_heads) for x in (keys, values))
     batch, _, length, size = queries.shape
 
+    capacity = max(past_keys.shape[2] if past_keys else 0, total_length)
+    least = 0 if length == total_length else length - 1
+    graph.check_range(last, least, capacity - 1, "last position", f"a cache of size {capacity} with {length} new rows")
     last = graph.reshape(graph.cast(last, INT64), (batch, 1, 1, 1))
     # A first prompt starts at 0, and may be padded after its last position.
     starts = graph.zeros(last.shape, INT64) if length == total_length else graph.subtract(last, length - 1)
@@ -165,7 +168,6 @@ def group_query_attention(
     keys = _appended(graph, past_keys, keys, starts, total_length)
     values = _appended(graph, past_values, values, starts, total_length)
 
-    capacity = keys.shape[2]
     distances = attention.key_distances(graph, length, capacity, starts)
     masks = [graph.less(distances, 1), graph.binary("less_equal", graph.positions(capacity), last)]
     if local_window_size >= 0:

@@ -54,6 +54,8 @@ def recurrent(
     ]
     biases = biases or graph.zeros((sides, 2 * gated), x.dtype)
     peepholes = peepholes or graph.zeros((sides, 3 * width), x.dtype)
+    if lengths:
+        recipes.check_lengths(graph, lengths, steps)
     counts = lengths or graph.broadcast(graph.constant(steps, INT32), [batch])
 
     results = []

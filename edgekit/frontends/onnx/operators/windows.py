@@ -168,6 +168,7 @@ def max_unpool(
     extents = [(size - 1) * stride + window - before - after for size, stride, window, before, after in rows]
     shape = output_shape or [*x.shape[:2], *extents]
     flat = (graph.zeros([math.prod(shape)], x.dtype), graph.reshape(indices, [-1]), graph.reshape(x, [-1]))
+    recipes.check_indices(graph, indices, flat[0], 0, negative=False)
     return graph.reshape(graph.apply(op.Scatter(0), *flat), shape)
 
 

@@ -29,6 +29,8 @@ def roi_align(
     graph.reserve(8 * boxes.shape[0])
     passed = graph.binary("less_equal", ends, np.arange(boxes.shape[0])[:, None])
     images = graph.reduce("sum", graph.cast(passed, INT32), [1], keep_axes=False)
+    graph.check_range(boxes_num, 0, boxes.shape[0], "count", f"a list of {boxes.shape[0]} boxes")
+    graph.check_range(images, 0, x.shape[0] - 1, "a box's image", f"a batch of size {x.shape[0]}")
     operator = op.RoiAlign("average", pooled_height, pooled_width, max(sampling_ratio, 0), spatial_scale, aligned)
     return graph.apply(operator, x, boxes, images)
 

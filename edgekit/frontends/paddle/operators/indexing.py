@@ -101,22 +101,26 @@ def set_value(
 @converts("gather")
 def gather(graph: Builder, x: Value, index: Value, axis: int = 0) -> Value:
     """A column of indices counts as a vector."""
+    recipes.check_indices(graph, index, x, axis)
     return graph.gather(x, graph.reshape(index, (-1,)) if index.shape[1:] == (1,) else index, axis)
 
 
 @converts("index_select")
 def index_select(graph: Builder, x: Value, index: Value, *, axis: int = 0) -> Value:
+    recipes.check_indices(graph, index, x, axis)
     return graph.gather(x, graph.reshape(index, (-1,)), axis)
 
 
 @converts("gather_nd")
 def gather_nd(graph: Builder, x: Value, index: Value) -> Value:
+    recipes.check_coordinates(graph, index, x)
     return recipes.gather_nd(graph, x, index)
 
 
 @converts("take_along_axis")
-@converts("index_sample", axis=1)
-def take_along_axis(graph: Builder, x: Value, index: Value, *, axis: int) -> Value:
+@converts("index_sample", axis=1, negative=False)
+def take_along_axis(graph: Builder, x: Value, index: Value, *, axis: int, negative: bool = True) -> Value:
+    recipes.check_indices(graph, index, x, axis, negative=negative)
     return graph.apply(op.GatherElements(graph.axis(x, axis)), x, index)
 
 
@@ -124,8 +128,11 @@ def take_along_axis(graph: Builder, x: Value, index: Value, *, axis: int) -> Val
 def embedding(graph: Builder, x: Value, weight: Value, *, padding_idx: int = -1) -> Value:
     rows = graph.gather(weight, x, 0)
     if padding_idx == -1:
+        recipes.check_indices(graph, x, weight, 0, negative=False)
         return rows
-    return graph.select(recipes.unsqueeze(graph, graph.equal(x, padding_idx), [-1]), 0, rows)
+    padded = graph.equal(x, padding_idx)
+    recipes.check_indices(graph, graph.select(padded, 0, x), weight, 0, negative=False)
+    return graph.select(recipes.unsqueeze(graph, padded, [-1]), 0, rows)
 
 
 @converts("lookup_table")
@@ -134,7 +141,9 @@ def lookup_table(graph: Builder, x: Value, weight: Value, *, padding_idx: int = 
 
 
 @converts("one_hot")
-def one_hot(graph: Builder, x: Value, num_classes: int) -> Value:
+def one_hot(graph: Builder, x: Value, num_classes: int, *, allow_out_of_range: bool = False) -> Value:
+    if not allow_out_of_range:
+        graph.check_range(x, 0, num_classes - 1, "class", f"a table of size {num_classes}")
     return recipes.one_hot(graph, x, num_classes, graph.constant(1, FLOAT32), 0)
 
 
@@ -151,6 +160,7 @@ def put_along_axis(
 ) -> Value:
     if reduce not in COMBINATIONS or not (include_self or reduce == "assign"):
         raise UnsupportedModelError(f"reduce={reduce!r} with include_self={include_self} is not supported")
+    recipes.check_indices(graph, index, x, axis)
     updates = graph.slice(values, {each: slice(size) for each, size in enumerate(index.shape)})
     return graph.apply(op.Scatter(graph.axis(x, axis), COMBINATIONS[reduce]), x, index, updates)
 
@@ -158,6 +168,7 @@ def put_along_axis(
 @converts("scatter")
 def scatter(graph: Builder, x: Value, index: Value, updates: Value, *, overwrite: bool = True) -> Value:
     """Without `overwrite`, the updates of a row are summed, and the row's old contents still go."""
+    recipes.check_indices(graph, index, x, 0)
     rows = graph.reshape(index, (-1, 1))
     updates = graph.reshape(updates, (rows.size, *x.shape[1:]))
     if overwrite:
@@ -168,6 +179,7 @@ def scatter(graph: Builder, x: Value, index: Value, updates: Value, *, overwrite
 
 @converts("scatter_nd_add")
 def scatter_nd_add(graph: Builder, x: Value, index: Value, updates: Value) -> Value:
+    recipes.check_coordinates(graph, index, x)
     return recipes.scatter_nd(graph, x, index, updates, "add")
 
 
@@ -182,6 +194,8 @@ def index_put(graph: Builder, x: Value, indices: Values, value: Value, *, accumu
             graph.reshape(value, ()),
         )
         return graph.select(mask, graph.add(x, number) if accumulate else number, x)
+    for axis, each in enumerate(indices):
+        recipes.check_indices(graph, each, x, axis)
     shape = broadcast_shapes(*(each.shape for each in indices))
     coordinates = recipes.stack(graph, [graph.broadcast(graph.cast(each, INT64), shape) for each in indices], -1)
     updates = graph.broadcast(value, (*shape, *x.shape[len(indices) :]))

@@ -82,6 +82,8 @@ def rnn(
     directions = 2 if is_bidirec else 1
     cells = num_layers * directions
     require(x.rank == 3 and len(weight_list) == 4 * cells, "its weights do not fit its layers")
+    if sequence_length:
+        recipes.check_lengths(graph, sequence_length, x.shape[0])
     lengths = sequence_length or graph.broadcast(graph.constant(x.shape[0], INT32), x.shape[1:2])
     last_states = []
     for layer in range(num_layers):

@@ -21,7 +21,10 @@ def branch(
     if condition.data is not None:
         return program.call(then_subgraph_index if condition.data else else_subgraph_index, arguments)
     before = dict(program.variables.latest)
-    branches = [program.call(index, arguments) for index in (then_subgraph_index, else_subgraph_index)]
+    branches = []
+    for taken, index in ((True, then_subgraph_index), (False, else_subgraph_index)):
+        with graph.only_if(condition, taken):
+            branches.append(program.call(index, arguments))
     if program.variables.latest != before:
         raise UnsupportedModelError("its condition depends on the data, and a branch assigns a variable")
     results: list[Item] = []

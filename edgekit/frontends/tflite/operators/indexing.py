@@ -19,8 +19,9 @@ def _positions(graph: Builder, count: int) -> Value:
     return graph.constant(np.arange(count, dtype=INT32))
 
 
-def _start(graph: Builder, starts: Value, axis: int) -> Value:
-    return graph.cast(graph.slice(starts, {0: slice(axis, axis + 1)}), INT32)
+def _start(graph: Builder, starts: Value, axis: int, most: int) -> Value:
+    """Clamped before it is narrowed, so that no int64 wraps into range."""
+    return graph.cast(graph.clip(graph.slice(starts, {0: slice(axis, axis + 1)}), 0, most), INT32)
 
 
 @converts("SLICE")
@@ -36,8 +37,10 @@ def slice_at(graph: Builder, x: Stored, begin: Stored, sizes: Ints) -> Value:
     for axis, size in enumerate(sizes):
         if size == -1:
             raise UnsupportedModelError("its output size depends on the data")
-        if size != x.shape[axis]:
-            x = graph.gather(x, graph.add(_start(graph, begin, axis), _positions(graph, size)), axis)
+        spare = x.shape[axis] - size
+        graph.check_range(begin, 0, spare, "start", f"an axis of size {x.shape[axis]} for a slice of {size}", axis)
+        if spare:
+            x = graph.gather(x, graph.add(_start(graph, begin, axis, spare), _positions(graph, size)), axis)
     return x
 
 
@@ -49,7 +52,7 @@ def update_slice(graph: Builder, x: Stored, update: Stored, starts: Stored) -> V
     inside = graph.constant(True)
     for axis, (size, extent) in enumerate(zip(update.shape, x.shape, strict=True)):
         if size != extent:
-            start = graph.clip(_start(graph, starts, axis), 0, extent - size)
+            start = _start(graph, starts, axis, extent - size)
             sources = graph.subtract(_positions(graph, extent), start)
             within = graph.binary("and", graph.less(-1, sources), graph.less(sources, size))
             inside = graph.binary("and", inside, recipes.along(graph, within, x, axis))
@@ -60,6 +63,7 @@ def update_slice(graph: Builder, x: Stored, update: Stored, starts: Stored) -> V
 @converts("GATHER")
 def gather(graph: Builder, x: Stored, indices: Stored, *, axis: int = 0, batch_dims: int = 0) -> Value:
     axis, shared = graph.axis(x, axis), batch_dims + indices.rank if batch_dims < 0 else batch_dims
+    recipes.check_indices(graph, indices, x, axis, negative=False)
     if not shared:
         return graph.gather(x, indices, axis)
     require(shared <= axis and x.shape[:shared] == indices.shape[:shared], f"indices of {indices} do not fit {x}")
@@ -73,6 +77,7 @@ def gather(graph: Builder, x: Stored, indices: Stored, *, axis: int = 0, batch_d
 @converts("EMBEDDING_LOOKUP")
 def embedding_lookup(graph: Builder, indices: Stored, table: Stored, *, node: Node) -> Value:
     """A quantised table stays so: only the rows that are looked up become floats."""
+    recipes.check_indices(graph, indices, table, 0, negative=False)
     rows, quantization = graph.gather(table, indices, 0), node.quantization(1)
     if quantization is None or node.output_dtype.kind != "f":
         return rows
@@ -87,12 +92,14 @@ def embedding_lookup(graph: Builder, indices: Stored, table: Stored, *, node: No
 
 @converts("GATHER_ND")
 def gather_nd(graph: Builder, x: Stored, indices: Stored) -> Value:
+    recipes.check_coordinates(graph, indices, x, negative=False)
     return recipes.gather_nd(graph, x, indices)
 
 
 @converts("SCATTER_ND")
 def scatter_nd(graph: Builder, indices: Stored, updates: Stored, shape: Ints) -> Value:
     zeros = graph.broadcast(graph.constant(0, updates.dtype), shape)
+    recipes.check_coordinates(graph, indices, zeros, negative=False)
     return recipes.scatter_nd(graph, zeros, indices, updates, "maximum" if updates.dtype.kind == "b" else "add")
 
 
@@ -100,6 +107,7 @@ def scatter_nd(graph: Builder, indices: Stored, updates: Stored, shape: Ints) ->
 def sparse_to_dense(graph: Builder, indices: Stored, shape: Ints, values: Stored, default: Stored) -> Value:
     rows = graph.reshape(indices, (-1, len(shape)))
     background = graph.broadcast(graph.reshape(default, ()), shape)
+    recipes.check_coordinates(graph, rows, background, negative=False)
     return recipes.scatter_nd(graph, background, rows, graph.broadcast(values, rows.shape[:1]))
 
 
@@ -114,6 +122,7 @@ def reduce_segments(
     limits = np.finfo(x.dtype) if x.is_float else np.iinfo(x.dtype)
     empty = {"add": 0, "multiply": 1, "minimum": limits.max, "maximum": limits.min}[combine]
     start = graph.broadcast(graph.constant(empty, x.dtype), (count, *x.shape[segments.rank :]))
+    recipes.check_indices(graph, graph.maximum(segments, 0), start, 0, negative=False)
     indices = recipes.unsqueeze(graph, graph.select(graph.less(segments, 0), count, segments), [-1])
     return recipes.scatter_nd(graph, start, indices, x, combine)
 
@@ -132,6 +141,7 @@ def one_hot(graph: Builder, indices: Stored, depth: Int, on: Stored, off: Stored
 def reverse_sequence(graph: Builder, x: Stored, lengths: Stored, *, seq_dim: int, batch_dim: int) -> Value:
     axis = graph.axis(x, seq_dim)
     steps = graph.reshape(_positions(graph, x.shape[axis]), with_extent((1,) * x.rank, axis, x.shape[axis]))
+    recipes.check_lengths(graph, lengths, x.shape[axis])
     ends = recipes.along(graph, graph.cast(lengths, INT32), x, batch_dim)
     sources = graph.select(graph.less(steps, ends), graph.subtract(graph.subtract(ends, 1), steps), steps)
     return graph.apply(op.GatherElements(axis), x, graph.broadcast(sources, x.shape))
