@@ -2,7 +2,8 @@
  *
  * Vectors lie along the queries, so the softmax needs no sum across lanes and keys and values are read as they lie.
  * A piece is `vectors` vectors of queries (dimension 0) in one batch (dimension 1). It takes the keys in blocks, and
- * rescales what it has summed whenever a block raises the largest score. Keys and value columns go four at a time. */
+ * rescales what it has summed whenever a block raises the largest score. Keys and value columns go four at a time.
+ * Many keys take several dispatches, which hand on each query's sums, followed by its largest score and its total. */
 {% from "common/kernel.cl" import kernel, emit with context %}
 {% set T, b, each = vector("float", width), names("b", batch_rank), range(vectors) %}
 {{ kernel() }} {
@@ -14,9 +15,14 @@
     for (int d = 0; d < {{ depth }}; d++) scaled[d][{{ u }}] = {{ read(queries, b + ["query%d" % u, "d"], "left%d" % u) }} * ({{ T }})(scale);
     for (int e = 0; e < {{ (columns + 3) // 4 * 4 }}; e++) sums[e][{{ u }}] = ({{ T }})(0.0f);
     {{ T }} largest{{ u }} = ({{ T }})(-FLT_MAX), total{{ u }} = ({{ T }})(0.0f);
+    {% if earlier_sums is defined %}
+    for (int e = 0; e < {{ columns }}; e++) sums[e][{{ u }}] = {{ read(earlier_sums, b + ["query%d" % u, "e"], "left%d" % u) }};
+    largest{{ u }} = {{ read(earlier_sums, b + ["query%d" % u, columns], "left%d" % u) }};
+    total{{ u }} = {{ read(earlier_sums, b + ["query%d" % u, columns + 1], "left%d" % u) }};
+    {% endif %}
     {% endfor %}
 
-    for (int start = 0; start < key_count; start += {{ block }}) {
+    for (int start = first_key; start < key_count; start += {{ block }}) {
       const int count = min({{ block }}, key_count - start);
       {% for u in each %}
       const {{ T }} earlier{{ u }} = largest{{ u }};
@@ -78,8 +84,14 @@
     }
 
     {% for u in each %}
+    {% if later_sums is defined %}
+    for (int e = 0; e < {{ columns }}; e++) {{ write(later_sums, b + ["query%d" % u, "e"], "sums[e][%d]" % u, "left%d" % u) }};
+    {{ write(later_sums, b + ["query%d" % u, columns], "largest%d" % u, "left%d" % u) }};
+    {{ write(later_sums, b + ["query%d" % u, columns + 1], "total%d" % u, "left%d" % u) }};
+    {% else %}
     const {{ T }} norm{{ u }} = ({{ T }})(key_count ? 1.0f : 0.0f) / (key_count ? total{{ u }} : ({{ T }})(1.0f));
     for (int e = 0; e < {{ columns }}; e++) {{ emit(b + ["query%d" % u, "e"], "sums[e][%d] * norm%d" % (u, u)) }};
+    {% endif %}
     {% endfor %}
   }
 }

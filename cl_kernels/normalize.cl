@@ -6,10 +6,10 @@
 {% call each_line() %}
     const {{ T }} count = ({{ T }})((float)length);
     {% if centered %}
-{{ fold("total", "add", "0.0f", "value") }}
+{{ fold(0, "total", "add", "0.0f", "value") }}
     {% endif %}
     const {{ T }} mean = {{ "total / count" if centered else "(%s)(0.0f)" % T }};
-{{ fold("squares", "add", "0.0f", "(value - mean) * (value - mean)") }}
+{{ fold(1 if centered else 0, "squares", "add", "0.0f", "(value - mean) * (value - mean)") }}
     const {{ T }} scale = ({{ T }})(1.0f) / sqrt(squares / count + ({{ T }})(epsilon));
     {% call each_element() %}
       if (writes) {{ emit(k + r, "(value - mean) * scale") }};

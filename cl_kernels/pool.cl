@@ -1,24 +1,24 @@
-/* Pooling over one to three axes. Coordinates are (batch, spatial axes, channel); a piece is one vector of channels. */
+/* Pooling over one to three axes. Coordinates are (batch, spatial axes, channel); a piece is one vector of channels.
+ * A huge window takes several dispatches, each with a box of taps, which hand on their result and what they found. */
 {% from "common/kernel.cl" import kernel, emit, each_position with context %}
 {% set T, axes = vector(x.type, width), range(rank - 2) %}
+{% macro taps_before(bound, axis) -%}
+min({{ "(" if dilated }}max({{ bound }}{{ axis }} - origin{{ axis }}, 0){{ " + dilation%d - 1) / dilation%d" % (axis, axis) if dilated }}, window{{ axis }})
+{%- endmacro %}
 {{ kernel() }} {
 {% call(i) each_position() %}
       int counted = 1;
       {% for axis in axes %}
       const int origin{{ axis }} = i{{ axis + 1 }} * stride{{ axis }} - before{{ axis }};
       {% if kind == "average" %}
-      int taps{{ axis }} = 0;
-      for (int tap = 0; tap < window{{ axis }}; tap++) {
-        const int j = origin{{ axis }} + tap * dilation{{ axis }};
-        taps{{ axis }} += j >= counted_from{{ axis }} && j < counted_to{{ axis }};
-      }
-      counted *= taps{{ axis }};
+      counted *= {{ taps_before("counted_to", axis) }} - {{ taps_before("counted_from", axis) }};
       {% endif %}
       {% endfor %}
-      {{ T }} result = ({{ T }})(start);
-      int found = -1;
+      {% set continues = earlier is defined and kind != "average" %}
+      {{ T }} result = {{ read(earlier, i, "left") if continues else "(%s)(start)" % T }};
+      int found = {{ read(earlier_found, i) if continues else -1 }};
       {% for axis in axes %}
-      for (int tap{{ axis }} = 0, j{{ axis }} = origin{{ axis }}; tap{{ axis }} < window{{ axis }}; tap{{ axis }}++, j{{ axis }} += dilation{{ axis }})
+      for (int tap{{ axis }} = first_tap{{ axis }}, j{{ axis }} = origin{{ axis }} + tap{{ axis }} * dilation{{ axis }}; tap{{ axis }} < end_tap{{ axis }}; tap{{ axis }}++, j{{ axis }} += dilation{{ axis }})
         if ((uint)j{{ axis }} < (uint)size{{ axis }})
       {% endfor %}
       {
@@ -33,7 +33,13 @@
         found = 0;
         {% endif %}
       }
-      {% if kind == "average" %}
+      {% if earlier is defined and kind == "average" %}
+      result = add_{{ T }}(result, {{ read(earlier, i, "left") }});
+      {% endif %}
+      {% if later is defined %}
+      {{ write(later, i, "result", "left") }};
+      {{ write(later_found, i, "found") }};
+      {% elif kind == "average" %}
       {{ emit(i, "result / (%s)((float)max(counted, 1))" % T) }};
       {% elif kind == "max" %}
       {{ emit(i, "found < 0 ? (%s)(lowest) : result" % T) }};

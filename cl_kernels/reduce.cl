@@ -3,7 +3,7 @@
 {% from "common/lines.cl" import T, k, r, each_line, each_element, fold with context %}
 {{ kernel() }} {
 {% call each_line() %}
-{{ fold("total", function, "identity", "value") }}
+{{ fold(0, "total", function, "identity", "value") }}
     {% if mean %}
     total = divide_{{ T }}(total, ({{ T }})(({{ accumulator }})length));
     {% endif %}

@@ -8,7 +8,7 @@
       {% for axis in range(rank) %}
       {% if axis in axes %}
       {% set n = axes.index(axis) %}
-      for (int tap{{ n }} = 0; tap{{ n }} < taps{{ n }}; tap{{ n }}++) {
+      for (int tap{{ n }} = first_tap{{ n }}; tap{{ n }} < end_tap{{ n }}; tap{{ n }}++) {
         const int entry{{ n }} = i{{ axis }} * taps{{ n }} + tap{{ n }} + table{{ n }};
         const float weight{{ n }} = {{ read(weights, ["entry%d" % n]) }};
         if (weight{{ n }} == 0.0f) continue;

@@ -1,14 +1,10 @@
-/* Non-maximum suppression. A piece is one class (dimension 0) of one batch (dimension 1). It lists the boxes that
- * score enough, then takes the best and drops what overlaps it, again and again. Taken boxes collect at the front of
- * the list, and their number goes into its last entry. */
+/* Non-maximum suppression in one dispatch, for a CPU or for few boxes. A piece is one class (dimension 0) of one batch
+ * (dimension 1). It lists the boxes that score enough, then takes the best and drops what overlaps it, again and again.
+ * Taken boxes collect at the front of the list, and their number goes into its last entry. */
 {% from "common/kernel.cl" import kernel with context %}
+{% from "common/boxes.cl" import corners, compare with context %}
 {% macro listed(place) %}{{ read(list, ["batch", "kind", place]) }}{% endmacro %}
 {% macro put(place, value) %}{{ write(list, ["batch", "kind", place], value) }}{% endmacro %}
-{% macro corners(name, box) %}
-      const float4 {{ name }} = (float4)({% for corner in range(4) %}{{ read(boxes, ["batch", box, corner]) }}{{ "" if loop.last else ", " }}{% endfor %});
-      const float2 {{ name }}_low = fmin({{ name }}.lo, {{ name }}.hi), {{ name }}_high = fmax({{ name }}.lo, {{ name }}.hi);
-      const float {{ name }}_area = ({{ name }}_high.x - {{ name }}_low.x) * ({{ name }}_high.y - {{ name }}_low.y);
-{% endmacro %}
 {{ kernel() }} {
   #pragma OPENCL FP_CONTRACT OFF
   EACH(batch, 1) EACH(kind, 0) {
@@ -29,10 +25,8 @@
       int kept = taken + 1;
       for (int other = taken + 1; other < end; other++) {
         const int box = {{ listed("other") }};
-{{ corners("b", "box") }}
-        const float2 sides = fmax(fmin(a_high, b_high) - fmax(a_low, b_low), (float2)(0.0f));
-        const float common = sides.x * sides.y;
-        if (!(common > 0.0f && common / (a_area + b_area - common) > iou_threshold)) { {{ put("kept", "box") }}; kept++; }
+{{ compare("box") }}
+        if (!overlapping) { {{ put("kept", "box") }}; kept++; }
       }
       end = kept;
     }

@@ -1,12 +1,14 @@
 /* One pass of a merge sort that keeps only the best `count` of each run. Runs are lists of positions along x's last
  * axis; those of the first pass have one each. A piece is one entry (dimension 0) of one line (dimension 1): its place
- * in the merged run is the number of entries that go before it, found by a binary search in each of `fan` runs. */
+ * in the merged run is the number of entries that go before it, found by a binary search in each of `fan` runs.
+ * With `lengths`, only so many entries of each line are in use. */
 {% from "common/kernel.cl" import kernel with context %}
 {% set i = names("i", rank) %}
 {% macro entry(run, place) %}{{ read(runs, ["line", "%s * kept + %s" % (run, place)]) if runs is defined else run }}{% endmacro %}
 {{ kernel() }} {
   EACH(line, 1) EACH(slot, 0) {
     {{ unravel("line", i, names("extent", rank)) }}
+    const int length = {{ read(lengths, ["line"]) if lengths is defined else "capacity" }};
     const int own = slot / kept, place = slot % kept, merged_run = own / fan;
     if (place >= length - own * covered) continue;
     const int position = {{ entry("own", "place") }};

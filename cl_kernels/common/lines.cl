@@ -1,18 +1,29 @@
 {# Kernels that look along whole axes. x has the kept axes k0... and then the reduced ones r0...; a line is one
    position of the kept axes. Vectors lie along the last kept axis, or, with `across`, along the last reduced one.
-   A line belongs to one work-item, or with `team` to a work-group along dimension 0. #}
+   A line belongs to one work-item, or with `team` to a work-group along dimension 0.
+
+   With a `stage`, a line is cut into sections, each with a group of its own, and the kernel is launched once for each
+   fold and once more to write. Launch n makes fold n of its section, and joins the earlier ones from `partials`. #}
 {% set T = vector(accumulator, width) %}
 {% set k, r = names("k", kept), names("r", reduced) %}
 
 {% macro each_line() %}
   {% if team %}
   __local {{ T }} shared[{{ team }}];
-  const int member = get_local_id(0), members = get_local_size(0), inner = get_global_id(1), outer = get_global_id(2);
-  /* Where an executor made the groups smaller, only the first writes. Returning before a barrier breaks PoCL. */
+  const int member = get_local_id(0), members = get_local_size(0), inner = get_global_id(1);
+  /* Where an executor made the groups smaller, a member plays several roles, and only the first group writes.
+   * Returning before a barrier breaks PoCL. */
+  const int roles = {{ team }} / members;
   const bool writes = get_group_id(0) == 0;
+  {% if stage is none %}
+  const int outer = get_global_id(2), first_step = 0, end_step = steps;
+  {% else %}
+  const int outer = (int)get_global_id(2) % outer_count, section = (int)get_global_id(2) / outer_count;
+  const int first_step = section * section_steps, end_step = first_step + min(section_steps, steps - first_step);
+  {% endif %}
   {
   {% else %}
-  const int member = 0, members = 1;
+  const int member = 0, first_step = 0, end_step = steps;
   const bool writes = true;
   EACH(outer, 1) EACH(inner, 0) {
   {% endif %}
@@ -23,8 +34,12 @@
 {% endmacro %}
 
 {# Runs the body with `value` at each of this work-item's steps in a range of the line. #}
-{% macro each_element(start="0", stop="steps") %}
-    for (int step = {{ start }} + member; step < {{ stop }}; step += members) {
+{% macro each_element(start="first_step", stop="end_step") %}
+    {% if team %}
+    /* The step is a constant: loops that step by the group's size are suspected of aborting an Adreno compiler. */
+    for (int role = member * roles; role < (member + 1) * roles; role++)
+    {% endif %}
+    for (int step = {{ start }}{{ " + role" if team }}; step < {{ stop }}; step += {{ team or 1 }}) {
       {{ unravel("step", r[:-1] + ["last"], names("steps", reduced)) }}
       const int {{ r[-1] }} = last * {{ width if across else 1 }};
       const int left = {{ "last_extent - " ~ r[-1] if across else "extent%d - %s" % (kept - 1, k[-1]) }};
@@ -33,11 +48,25 @@
     }
 {% endmacro %}
 
-{# Declares `result`: `function` over the line's `term`s. Sums are taken in blocks, which keeps long ones accurate. #}
-{% macro fold(result, function, identity, term) %}
+{# Declares `result`: `function` over the line's `term`s. A kernel's folds are numbered from 0. #}
+{% macro fold(number, result, function, identity, term) %}
     {{ T }} {{ result }} = ({{ T }})({{ identity }});
-    for (int start = 0; start < steps; start += 256 * members) {
-      const int stop = min(steps, start + 256 * members);
+    {% if stage is none %}
+{{ _fold_steps(result, function, identity, term) }}
+    {% elif number == stage %}
+{{ _fold_steps(result, function, identity, term) }}
+    if (writes && member == 0) {{ write(partials, [number, "outer", "inner", "section"], result) }};
+    return;
+    {% elif number < stage %}
+    for (int other = 0; other < sections; other++)
+      {{ result }} = {{ function }}_{{ T }}({{ result }}, {{ read(partials, [number, "outer", "inner", "other"]) }});
+    {% endif %}
+{% endmacro %}
+
+{# Sums are taken in blocks, which keeps long ones accurate. #}
+{% macro _fold_steps(result, function, identity, term) %}
+    for (int start = first_step; start < end_step; start += {{ 256 * (team or 1) }}) {
+      const int stop = min(end_step, start + {{ 256 * (team or 1) }});
       {{ T }} part = ({{ T }})({{ identity }});
       {% call each_element("start", "stop") %}
       part = {{ function }}_{{ T }}(part, {{ "first_lanes_%s(%s, left, (%s)(%s))" % (T, term, T, identity) if ragged else term }});

@@ -89,12 +89,14 @@
 {% endmacro %}
 
 {% macro _from_cursors(gated) %}
-        {% if fixed_depth %}
+        {% if splits %}
+        for (int role = share * roles; role < (share + 1) * roles; role++)
+        {% elif fixed_depth %}
         #pragma unroll
         {% elif serial and x.width == 1 %}
         #pragma unroll 2
         {% endif %}
-        for (int k = {{ "share * %d" % x.width if splits else 0 }}; k < {{ fixed_depth or "depth" }}; k += {{ "shares * " if splits }}{{ x.width }}) {
+        for (int k = {{ "role * %d" % x.width if splits else 0 }}; k < {{ fixed_depth or "depth" }}; k += {{ (splits or 1) * x.width }}) {
           {% if half_math %}
           {% for row in range(rows) %}
           const half4 a{{ row }} = {{ load_half(x, "x%d" % row ~ along(x, -1, "k")) }};
@@ -151,8 +153,9 @@
 {# The body sets up the cursors and calls `accumulate`, once or for each tap. #}
 {% macro each_tile() %}
   {% if splits %}
-  __local {{ T }} shared[{{ rows * vectors }}][{{ splits }}];
+  __local {{ T }} shared[{{ rows * vectors }}][{{ group_size }}];
   const int share = get_local_id(0), shares = get_local_size(0), member = get_local_id(1) * shares + share;
+  const int roles = {{ splits }} / shares; /* More than 1 where an executor made the groups smaller. */
   const int block = min((int)get_global_id(1), count1 - 1);
   const int batch = (int)get_global_id(2) / tile_count, tile = (int)get_global_id(2) % tile_count;
 {{ _columns() }}{{ _start() }}{{ caller() }}

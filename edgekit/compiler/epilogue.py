@@ -11,7 +11,7 @@ from edgekit.compiler.tensors import Tensor, uniform
 from edgekit.ir import DType, Node, Value
 from edgekit.ir import operators as op
 from edgekit.ir.operators.elementwise import COMPARISONS, FLOAT_TESTS
-from edgekit.ir.values import BOOL, FLOAT16
+from edgekit.ir.values import BOOL, FLOAT16, FLOAT32, INT32
 
 _STORED = {"b1": "uchar", "i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 _STORED |= {"i8": "long", "u8": "ulong", "f2": "half", "f4": "float"}
@@ -26,6 +26,11 @@ def stored_type(dtype: DType) -> str:
 def compute_type(dtype: DType) -> str:
     """Half is computed in float, and bool (as 0 or 1) and narrow integers in int."""
     return "float" if dtype.kind == "f" else "int" if dtype.itemsize < 4 else stored_type(dtype)
+
+
+def partial_dtype(dtype: DType) -> DType:
+    """What holds an unfinished result between two dispatches, with nothing lost."""
+    return FLOAT32 if dtype.kind == "f" else INT32 if dtype.itemsize < 4 else dtype
 
 
 class Term(NamedTuple):
@@ -67,12 +72,19 @@ class Outlet:
 
     def scaled(self, factors: Tensor) -> "Outlet":
         """With the kernel's float result multiplied before anything else."""
-        rename = {"value": f"scaled{len(self.tensors)}"}
-        first = Step(Term(rename["value"], "float"), "multiply", "float", ("value", f"operand{len(self.tensors)}"))
+        return self._preceded("multiply", factors, "float")
+
+    def plus(self, terms: Tensor) -> "Outlet":
+        """With the earlier part of a sum added to the kernel's result before anything else."""
+        return self._preceded("add", terms, compute_type(terms.storage.dtype))
+
+    def _preceded(self, function: str, operand: Tensor, kind: str) -> "Outlet":
+        rename = {"value": f"value{len(self.tensors)}"}
+        first = Step(Term(rename["value"], kind), function, kind, ("value", f"operand{len(self.tensors)}"))
         rest = [
             step._replace(arguments=tuple(rename.get(name, name) for name in step.arguments)) for step in self.steps
         ]
-        tensors = (*self.tensors, factors.broadcast(self.output.shape))
+        tensors = (*self.tensors, operand.broadcast(self.output.shape))
         return Outlet(tensors, self.scalars, (first, *rest), rename.get(self.result, self.result))
 
 
@@ -173,3 +185,9 @@ def build_outlet(group: Group, output: Tensor, read: Callable[[Value], Tensor]) 
     for node in group.epilogue:
         terms[node.output] = epilogue.apply(node, [terms[value] for value in node.inputs])
     return epilogue.finish(terms[group.outputs[0]])
+
+
+def split_sum(outlet: Outlet, dtype: DType) -> tuple[Outlet, Outlet]:
+    """The outlets for the two parts of a sum that is too long for one dispatch."""
+    earlier = Tensor.scratch(partial_dtype(dtype), outlet.output.shape)
+    return Outlet((earlier,)), outlet.plus(earlier)

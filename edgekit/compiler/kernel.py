@@ -1,7 +1,7 @@
 """One launch of a kernel template: its structure, which goes into the source, and its arguments, by name."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -77,6 +77,9 @@ class Kernel:
     """How many pieces of work there are along each dimension."""
     group: tuple[int, int, int] | None = None
     """The work-group, for a kernel whose items cooperate."""
+
+    def copy(self) -> Self:
+        return replace(self, structure=dict(self.structure), parameters=dict(self.parameters))
 
     def define(self, **structure: Hashable) -> Self:
         self.structure.update(structure)

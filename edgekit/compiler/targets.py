@@ -1,5 +1,6 @@
 """Targets: what suits a family of devices. The device's own description gives the hard limits."""
 
+import sys
 from dataclasses import dataclass, replace
 
 from edgekit.errors import UsageError
@@ -28,6 +29,8 @@ class Target:
     operations_per_byte: float = 16.0
     """Arithmetic that the device does in the time that it streams a byte from memory."""
     flush_interval: int = 0
+    longest_loop: int = 65536
+    """Elements that one work-item may go through in a dispatch. A GPU's watchdog ends a kernel after a few seconds."""
 
 
 TARGETS = {
@@ -53,6 +56,7 @@ TARGETS = {
             tiles=((6, 2), (4, 3), (4, 2), (8, 1), (2, 4), (1, 4), (1, 1)),
             depthwise_tiles=(7, 8, 4, 1),
             operations_per_byte=6.0,
+            longest_loop=sys.maxsize,
         ),
         Target("portable", group_size=32, flush_interval=8),
     )

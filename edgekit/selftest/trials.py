@@ -90,7 +90,7 @@ class _Coverage:
         return features
 
     def of_plan(self, trial: Trial, plan: Plan) -> set[Hashable]:
-        """Every variant also meets half storage, images and half arithmetic, where it can."""
+        """Every variant also meets half storage, images, half arithmetic and work in several dispatches."""
         features = self.of_trial(trial)
         for layer in plan.layers:
             work = templates(plan, layer)
@@ -98,6 +98,7 @@ class _Coverage:
             half = any(each.dtype == FLOAT16 != trial.graph.values[each.value].dtype for each in ends)
             image = any(plan.memories[each.memory].image for each in ends)
             traits = {"half": half, "image": image, "half math": layer.half_math}
+            traits["repeated dispatches"] = layer.stop - layer.start > len(work)
             variant = layer.schedule.variant if layer.schedule else ""
             features |= self.of_schedule(trial, work, layer.schedule)
             features |= {(work, variant, trait) for trait, present in traits.items() if present}

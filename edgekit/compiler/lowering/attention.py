@@ -9,7 +9,7 @@ from edgekit.compiler.epilogue import Epilogue, Outlet
 from edgekit.compiler.fusion import Group
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout
-from edgekit.compiler.lowering.lines import line_kernel
+from edgekit.compiler.lowering.lines import launch_lines
 from edgekit.compiler.lowering.matmul import as_product
 from edgekit.compiler.lowering.product import describe_product, multiply
 from edgekit.compiler.lowering.registry import lowers
@@ -58,10 +58,22 @@ def _fused(
     if mask:
         kernel.bind("mask", mask, axis=-2)
     kernel.define(batch_rank=len(batch), depth=depth, columns=values.shape[-1], vectors=vectors, block=block)
-    kernel.sizes(batch_extent=batch, query_count=query_count, key_count=keys.shape[-2])
-    context.launch(
-        kernel.over(divide_up(query_count, width * vectors), math.prod(batch)).emit(outlet, FLOAT32, axis=-2)
-    )
+    kernel.sizes(batch_extent=batch, query_count=query_count)
+    kernel.over(divide_up(query_count, width * vectors), math.prod(batch))
+    key_count, columns = values.shape[-2:]
+    most_keys = context.target.longest_loop // (depth + columns) // block * block
+    earlier: Tensor | None = None
+    for first in range(0, max(key_count, 1), most_keys):
+        end = min(first + most_keys, key_count)
+        part = kernel.copy().sizes(first_key=first, key_count=end)
+        if earlier:
+            part.bind("earlier_sums", earlier, axis=-2)
+        if end < key_count:
+            earlier = Tensor.scratch(FLOAT32, (*batch, columns + 2, query_count))
+            earlier = earlier.arrange([*range(len(batch)), len(batch) + 1, len(batch)])
+            context.launch(part.bind("later_sums", earlier, axis=-2, writes=True))
+        else:
+            context.launch(part.emit(outlet, FLOAT32, axis=-2))
 
 
 def _products(
@@ -85,8 +97,6 @@ def _products(
     if mask:
         score = epilogue.call("add", score, epilogue.operand(mask, FLOAT32))
     product(queries, keys.arrange([*range(last - 1), last, last - 1]), epilogue.finish(score))
-    softmax = line_kernel(
-        context, "softmax", scores, [last], Outlet((shares,)), FLOAT32, team=not context.target.serial
-    )
-    context.launch(softmax.define(log=False))
+    softmax, team = Kernel("softmax").define(log=False), not context.target.serial
+    launch_lines(context, softmax, scores, [last], Outlet((shares,)), FLOAT32, team, folds=2)
     product(shares, values, outlet)

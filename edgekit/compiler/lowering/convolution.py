@@ -3,15 +3,16 @@
 import itertools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Outlet
+from edgekit.compiler.epilogue import Outlet, split_sum
 from edgekit.compiler.fusion import Group
 from edgekit.compiler.layout import Layout, channels_last
 from edgekit.compiler.lowering.depthwise import depthwise, depthwise_schedules, is_depthwise
-from edgekit.compiler.lowering.product import FEW_CHANNELS, label, multiply, product_kernel, product_schedules
+from edgekit.compiler.lowering.product import FEW_CHANNELS, halves, label, multiply, product_kernel, product_schedules
 from edgekit.compiler.lowering.registry import lowers
 from edgekit.compiler.lowering.weights import read_weights, zero_of
 from edgekit.compiler.lowering.window import Convolution
@@ -61,7 +62,24 @@ def _schedule(context: Context, conv: Convolution, transformable: bool = True) -
     return schedule
 
 
+def _halves(conv: Convolution) -> tuple[Convolution, Convolution]:
+    """Two convolutions that add up to this one: each has half of its taps or, with only one, of its channels."""
+    if math.prod(conv.window) == 1:
+        xs, weights = halves(conv.x, conv.x.rank - 1), halves(conv.weights, conv.weights.rank - 2)
+        return replace(conv, x=xs[0], weights=weights[0]), replace(conv, x=xs[1], weights=weights[1])
+    axis = int(np.argmax(conv.window))
+    first, second = halves(conv.weights, axis + 1)
+    before = list(conv.before)
+    before[axis] -= first.shape[axis + 1] * conv.dilations[axis]
+    return replace(conv, weights=first), replace(conv, weights=second, before=tuple(before))
+
+
 def _convolve(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
+    divisible = (conv.groups == 1 or math.prod(conv.window) > 1) and not schedule.variant.startswith("winograd")
+    if conv.product.depth > context.target.longest_loop and divisible:
+        for part, into in zip(_halves(conv), split_sum(outlet, conv.dtype), strict=True):
+            _convolve(context, schedule, part, into)
+        return
     families: dict[str, Callable[[Context, Schedule, Convolution, Outlet], None]]
     families = {"sliding": depthwise, "winograd2": winograd, "winograd4": winograd}
     families.get(schedule.variant, _direct)(context, schedule, conv, outlet)

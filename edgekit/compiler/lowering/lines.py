@@ -7,7 +7,7 @@ import numpy as np
 
 from edgekit.compiler import grid
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Epilogue, Outlet, compute_type
+from edgekit.compiler.epilogue import Epilogue, Outlet, compute_type, partial_dtype
 from edgekit.compiler.fusion import Group
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout
@@ -19,7 +19,11 @@ from edgekit.ir.values import BOOL, FLOAT32, INT64
 from edgekit.plan import Schedule
 
 TEAM_SIZE, LARGE_TEAM_SIZE = 32, 128
+SURE_TEAM_SIZE = 16
+"""The members that a long line counts on, since an executor makes a group smaller when its kernel is large."""
 LONG_LINE_STEPS = 4096
+MOST_PASSES = 4  # over a line, by a log-softmax
+MOST_SECTIONS = 8192
 _FUNCTIONS = {"sum": "add", "mean": "add", "product": "multiply", "minimum": "minimum", "maximum": "maximum"}
 
 
@@ -29,10 +33,18 @@ def extreme(dtype: DType, largest: bool) -> float:
     return largest if dtype == BOOL else math.inf if largest else -math.inf
 
 
-def line_kernel(
-    context: Context, template: str, x: Tensor, axes: Sequence[int], outlet: Outlet, dtype: DType, team: bool = False
-) -> Kernel:
-    """The outlet has the shape of x, or 1 along the reduced axes."""
+def launch_lines(
+    context: Context,
+    kernel: Kernel,
+    x: Tensor,
+    axes: Sequence[int],
+    outlet: Outlet,
+    dtype: DType,
+    team: bool,
+    folds: int = 1,
+    accumulator: DType | None = None,
+) -> None:
+    """The outlet has the shape of x, or 1 along the reduced axes. The kernel has its template's own settings."""
     order = memory_order(x)
     if outlet.output.padded_axis is not None or outlet.output.is_image:
         order = [*(axis for axis in order if axis != 1), 1]
@@ -42,27 +54,56 @@ def line_kernel(
     lanes, axis = context.target.lanes, -1 if across else len(kept) - 1
     width = lanes if source.shape[axis] >= lanes or rest[0].padding or rest[0].is_image else 1
     steps = (*reduced[:-1], divide_up(reduced[-1], width if across else 1))
-    lines = divide_up(kept[-1], 1 if across else width), math.prod(kept[:-1])
+    inner, outer = divide_up(kept[-1], 1 if across else width), math.prod(kept[:-1])
     wanted = LARGE_TEAM_SIZE if math.prod(steps) >= LONG_LINE_STEPS else TEAM_SIZE
     members = grid.largest_group(wanted, context.description, item_bytes=8 * width) if team else 0
-    kernel = Kernel(template, width, group=(members, 1, 1) if team else None).over(*([members] if team else []), *lines)
-    kernel.define(kept=len(kept), reduced=len(reduced), across=across, team=members, accumulator=compute_type(dtype))
+    kernel.width, kernel.group = width, (members, 1, 1) if team else None
+    summed, reduces = accumulator or dtype, kernel.template == "reduce"
+    kernel.define(kept=len(kept), reduced=len(reduced), across=across, team=members, accumulator=compute_type(summed))
     kernel.define(ragged=across and reduced[-1] % width != 0).bind("x", source, axis).sizes(extent=kept, steps=steps)
     kernel.sizes(steps=math.prod(steps), last_extent=reduced[-1], length=math.prod(reduced))
+    kernel.emit(outlet.over(rest), dtype, axis, 1 if across and reduces else width)
     context.draft.operations += x.size
-    return kernel.emit(outlet.over(rest), dtype, axis, 1 if across and template == "reduce" else width)
+
+    longest = _longest_line(context) * min(members, SURE_TEAM_SIZE)
+    if not team or math.prod(reduced) <= longest:
+        context.launch(kernel.define(stage=None).over(*([members] if team else []), inner, outer))
+        return
+    sections = min(divide_up(math.prod(reduced), longest // 4), MOST_SECTIONS)
+    section_steps = divide_up(math.prod(steps), sections)
+    sections = divide_up(math.prod(steps), section_steps)
+    kernel.bind("partials", Tensor.scratch(partial_dtype(summed), (folds, outer, inner, sections, width)), writes=True)
+    kernel.sizes(outer_count=outer, sections=sections, section_steps=section_steps)
+    for stage in range(folds + 1):
+        working = 1 if reduces and stage == folds else sections
+        context.launch(kernel.copy().define(stage=stage).over(members, inner, outer * working))
 
 
-def _lower(context: Context, group: Group, template: str, x: Value, axes: Sequence[int]) -> Kernel:
+def _longest_line(context: Context) -> int:
+    """For one work-item."""
+    return context.target.longest_loop // MOST_PASSES
+
+
+def _lower(
+    context: Context,
+    group: Group,
+    kernel: Kernel,
+    x: Value,
+    axes: Sequence[int],
+    folds: int = 1,
+    accumulator: DType | None = None,
+) -> None:
     length = math.prod(x.shape[axis] for axis in axes)
     crowded = length >= 2 * TEAM_SIZE and x.size < length * context.target.busy_items
     variants = ["serial"] if context.target.serial else ["team", "serial"] if crowded else ["serial", "team"]
+    if length > _longest_line(context):
+        variants = ["team"]
     variant = context.choose((), [Schedule(each) for each in variants]).variant
-    context.draft.label = f"{template}_{variant}"
+    context.draft.label = f"{kernel.template}_{variant}"
     source = context.read(x)
-    packed = x.rank >= 3 and source.channels_last and not (template == "reduce" and 1 in axes)
+    packed = x.rank >= 3 and source.channels_last and not (kernel.template == "reduce" and 1 in axes)
     outlet = context.outlet(group, Layout.PACKED if packed else Layout.DENSE)
-    return line_kernel(context, template, source, axes, outlet, x.dtype, variant == "team")
+    launch_lines(context, kernel, source, axes, outlet, x.dtype, variant == "team", folds, accumulator)
 
 
 @lowers(op.Reduce)
@@ -71,19 +112,19 @@ def reduce(context: Context, group: Group, operator: op.Reduce, x: Value) -> Non
     wide = x.dtype if x.dtype.itemsize == 8 else INT64
     summed = wide if kind == "mean" and not x.is_float else x.dtype
     identity = extreme(x.dtype, kind == "minimum") if kind in ("minimum", "maximum") else kind == "product"
-    kernel = _lower(context, group, "reduce", x, operator.axes).number("identity", identity, summed)
-    context.launch(kernel.define(function=_FUNCTIONS[kind], mean=kind == "mean", accumulator=compute_type(summed)))
+    kernel = Kernel("reduce").define(function=_FUNCTIONS[kind], mean=kind == "mean")
+    _lower(context, group, kernel.number("identity", identity, summed), x, operator.axes, accumulator=summed)
 
 
 @lowers(op.Softmax)
 def softmax(context: Context, group: Group, operator: op.Softmax, x: Value) -> None:
-    context.launch(_lower(context, group, "softmax", x, [operator.axis]).define(log=operator.log))
+    _lower(context, group, Kernel("softmax").define(log=operator.log), x, [operator.axis], folds=2 + operator.log)
 
 
 @lowers(op.Normalize)
 def normalize(context: Context, group: Group, operator: op.Normalize, x: Value) -> None:
-    kernel = _lower(context, group, "normalize", x, operator.axes).define(centered=operator.centered)
-    context.launch(kernel.number("epsilon", operator.epsilon))
+    kernel = Kernel("normalize").define(centered=operator.centered).number("epsilon", operator.epsilon)
+    _lower(context, group, kernel, x, operator.axes, folds=1 + operator.centered)
 
 
 @lowers(op.AllClose)
@@ -94,5 +135,5 @@ def all_close(context: Context, group: Group, operator: op.AllClose, actual: Val
     limits = [test.scalar(number, "float") for number in (operator.rtol, operator.atol, operator.equal_nan)]
     context.map(test.finish(test.call("is_close", *operands, *limits, returns="int")))
     verdict = Outlet((context.write(group.outputs[0], Layout.DENSE),))
-    kernel = line_kernel(context, "reduce", matches, range(actual.rank), verdict, BOOL, team=not context.target.serial)
-    context.launch(kernel.define(function="minimum", mean=False).number("identity", 1, BOOL))
+    kernel = Kernel("reduce").define(function="minimum", mean=False).number("identity", 1, BOOL)
+    launch_lines(context, kernel, matches, range(actual.rank), verdict, BOOL, team=not context.target.serial)

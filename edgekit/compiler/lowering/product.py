@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from edgekit.compiler import grid
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Outlet, compute_type
+from edgekit.compiler.epilogue import Outlet, compute_type, split_sum
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.lowering.tiles import Product, chunk_tiles, tile_schedules
 from edgekit.compiler.lowering.weights import factor_out_scales, pack_panels
@@ -85,7 +85,7 @@ def product_kernel(
             min(size // shares, 1 << (context.description.max_work_item_sizes[1].bit_length() - 1)),
             1,
         )
-        kernel.define(splits=size).over(shares, blocks, product.batch * tiles)
+        kernel.define(splits=shares, group_size=size).over(shares, blocks, product.batch * tiles)
     else:
         kernel.group = STAGED_GROUP if staged else None
         chunk = chunk_tiles(product, rows, depth) if target.serial else 1
@@ -103,6 +103,14 @@ def _batch_axes(weights: Tensor) -> Sequence[int]:
     return [axis for axis in range(weights.rank - 2) if weights.shape[axis] > 1 and weights.strides[axis]]
 
 
+def halves(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """Each starts at a whole texel where the axis is long enough, and the second keeps any padding."""
+    extent = x.shape[axis]
+    cut = round_up(extent // 2, TEXEL if extent > TEXEL else 1)
+    second = replace(x.slice(axis, cut, extent - cut), padded_axis=x.padded_axis, padding=x.padding)
+    return x.slice(axis, 0, cut), second
+
+
 def multiply(
     context: Context, schedule: Schedule, x: Tensor, weights: Tensor, outlet: Outlet, dtype: DType = FLOAT32
 ) -> None:
@@ -110,6 +118,12 @@ def multiply(
 
     The leading axes of the weights broadcast to those of x. Those along which they do not change are rows.
     """
+    if x.shape[-1] > context.target.longest_loop:
+        for part in zip(
+            halves(x, x.rank - 1), halves(weights, weights.rank - 2), split_sum(outlet, dtype), strict=True
+        ):
+            multiply(context, schedule, *part, dtype)
+        return
     leading, batch = range(x.rank - 1), _batch_axes(weights)
     spread = [x.arrange([*leading, len(leading), None]), weights.broadcast((*x.shape, weights.shape[-1]))]
     spread += [each.arrange([*leading, None, len(leading)]) for each in outlet.tensors]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from edgekit.compiler.context import Context
+from edgekit.compiler.epilogue import Outlet, partial_dtype
 from edgekit.compiler.fusion import Group
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout, channels_last
@@ -14,6 +15,21 @@ from edgekit.compiler.space import over_positions, walk_kernel
 from edgekit.compiler.tensors import Tensor
 from edgekit.ir import Value
 from edgekit.ir import operators as op
+from edgekit.ir.values import FLOAT32, INT32
+
+
+def _boxes(taps: list[range], most: int) -> list[list[range]]:
+    """Cuts a window into boxes of at most so many taps, in row-major order."""
+    if math.prod(map(len, taps)) <= most:
+        return [taps]
+    axis = next(axis for axis, each in enumerate(taps) if len(each) > 1)
+    step = max(1, most // math.prod(map(len, taps[axis + 1 :])))
+    cuts = [taps[axis][first : first + step] for first in range(0, len(taps[axis]), step)]
+    return [box for cut in cuts for box in _boxes([*taps[:axis], cut, *taps[axis + 1 :]], most)]
+
+
+def _with_taps(kernel: Kernel, box: list[range]) -> Kernel:
+    return kernel.copy().sizes(first_tap=[each.start for each in box], end_tap=[each.stop for each in box])
 
 
 @lowers(op.Pool)
@@ -30,6 +46,7 @@ def pool(context: Context, group: Group, operator: op.Pool, x: Value) -> None:
     if operator.kind == "average":
         pads = operator.count_pads
         ends = [size + pads * after for size, after in zip(sizes, operator.pads_after, strict=True)]
+        kernel.define(dilated=max(operator.dilations) > 1)
         kernel.sizes(counted_from=[-pad * pads for pad in before], counted_to=ends).number("start", 0, x.dtype)
     else:
         lowest = extreme(x.dtype, largest=False)
@@ -37,7 +54,13 @@ def pool(context: Context, group: Group, operator: op.Pool, x: Value) -> None:
             "lowest", np.finfo(x.dtype).min if x.is_float else lowest, x.dtype
         )
     context.draft.operations = outlet.output.size * math.prod(operator.window)
-    context.launch(kernel.emit(outlet, group.anchor.output.dtype))
+    *boxes, last = _boxes([range(taps) for taps in operator.window], context.target.longest_loop)
+    for box in boxes:
+        result, found = (Tensor.scratch(each, outlet.output.shape) for each in (partial_dtype(x.dtype), INT32))
+        part = _with_taps(kernel, box).bind("later", result, writes=True)
+        context.launch(part.bind("later_found", found, width=1, writes=True))
+        kernel.bind("earlier", result).bind("earlier_found", found, width=1)
+    context.launch(_with_taps(kernel, last).emit(outlet, group.anchor.output.dtype))
 
 
 @lowers(op.Resample)
@@ -51,4 +74,10 @@ def resample(context: Context, group: Group, operator: op.Resample, x: Value, *t
     taps = [table.shape[1] for table in tables[::2]]
     kernel.sizes(taps=taps, table=np.cumsum([0, *(table.size for table in tables[:-2:2])]).tolist())
     context.draft.operations = 2 * outlet.output.size * math.prod(taps)
-    context.launch(kernel.emit(outlet, x.dtype))
+    *boxes, last = _boxes([range(each) for each in taps], context.target.longest_loop)
+    earlier: Tensor | None = None
+    for box in boxes:
+        partial = Outlet((Tensor.scratch(FLOAT32, outlet.output.shape),))
+        context.launch(_with_taps(kernel, box).emit(partial.plus(earlier) if earlier else partial, x.dtype))
+        earlier = partial.output
+    context.launch(_with_taps(kernel, last).emit(outlet.plus(earlier) if earlier else outlet, x.dtype))

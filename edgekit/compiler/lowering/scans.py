@@ -3,6 +3,7 @@
 import math
 
 from edgekit.compiler.context import Context
+from edgekit.compiler.epilogue import Outlet, partial_dtype
 from edgekit.compiler.fusion import Group
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout, axis_last
@@ -13,46 +14,102 @@ from edgekit.ir import Value
 from edgekit.ir import operators as op
 from edgekit.ir.values import INT32, INT64
 
+LONGEST_WHOLE_LINE = 2048
 FIRST_FAN, LATER_FAN = 32, 8
 """Runs that one pass of the sort merges. Those of the first pass have one entry, and need no search."""
+
+
+def section_length(context: Context, length: int) -> int:
+    """A GPU takes a long line in as many sections as each has elements, which keeps both passes short."""
+    return max(length, 1) if context.target.serial or length <= LONGEST_WHOLE_LINE else math.isqrt(length) + 1
+
+
+def _over_sections(template: str, x: Tensor, length: int, section: int, sections: int) -> Kernel:
+    kernel = over_positions(Kernel(template), x.shape[:-1] + (sections,) * (sections > 1)).bind("x", x)
+    return kernel.define(sectioned=sections > 1).sizes(length=length, section_length=section)
 
 
 @lowers(op.ArgReduce)
 def arg_reduce(context: Context, group: Group, operator: op.ArgReduce, x: Value) -> None:
     source = axis_last(context.read(x), operator.axis)
-    kernel = over_positions(Kernel("arg_reduce"), source.shape[:-1]).bind("x", source).sizes(length=source.shape[-1])
-    kernel.define(largest=operator.largest, last=operator.last)
-    context.launch(kernel.emit(context.outlet(group, Layout.DENSE), INT64))
+    length, order = source.shape[-1], {"largest": operator.largest, "last": operator.last}
+    section = section_length(context, length)
+    if (sections := divide_up(length, section)) > 1:
+        winners = Tensor.scratch(INT32, (*source.shape[:-1], sections))
+        first = _over_sections("arg_reduce", source, length, section, sections)
+        context.launch(first.define(**order).bind("winners", winners, writes=True))
+        kernel = _over_sections("arg_reduce", source, sections, sections, 1).bind("candidates", winners)
+    else:
+        kernel = _over_sections("arg_reduce", source, length, length, 1)
+    context.launch(kernel.define(**order).emit(context.outlet(group, Layout.DENSE), INT64))
 
 
 @lowers(op.Cumulative)
 def cumulative(context: Context, group: Group, operator: op.Cumulative, x: Value) -> None:
     source = axis_last(context.read(x), operator.axis)
     outlet = context.outlet(group, Layout.DENSE).view(lambda each: axis_last(each, operator.axis))
-    kernel = over_positions(Kernel("cumulative"), source.shape[:-1]).bind("x", source).sizes(length=source.shape[-1])
-    function = "add" if operator.kind == "sum" else "multiply"
-    kernel.define(function=function, exclusive=operator.exclusive, reverse=operator.reverse)
+    *lines, length = source.shape
+    multiplies = operator.kind == "product"
+
+    def scan(how: op.Cumulative, terms: Tensor, section: int, sections: int, first: int = 0) -> Kernel:
+        kernel = _over_sections("cumulative", terms, terms.shape[-1], section, sections).sizes(first_step=first)
+        kernel.define(function="multiply" if multiplies else "add", exclusive=how.exclusive, reverse=how.reverse)
+        return kernel.number("identity", multiplies, x.dtype)
+
+    def scratch(sections: int) -> Tensor:
+        return Tensor.scratch(partial_dtype(x.dtype), (*lines, sections))
+
+    if multiplies and x.is_float:  # in order: a section's own product could overflow where the running one does not
+        section, carried = min(context.target.longest_loop, length), None
+        for first in range(0, length, section):
+            kernel = scan(operator, source, section, 1, first)
+            if carried:
+                kernel.bind("starts", carried)
+            if first + section < length:
+                kernel.bind("totals", carried := scratch(1), writes=True)
+            context.launch(kernel.emit(outlet, x.dtype))
+        return
+    section = section_length(context, length)
+    sections = divide_up(length, section)
+    kernel = scan(operator, source, section, sections)
+    if sections > 1:
+        totals, starts = scratch(sections), scratch(sections)
+        context.launch(kernel.copy().bind("totals", totals, writes=True))
+        before = op.Cumulative(operator.kind, operator.axis, exclusive=True)
+        context.launch(scan(before, totals, sections, 1).emit(Outlet((starts,)), x.dtype))
+        kernel.bind("starts", starts)
     context.launch(kernel.emit(outlet, x.dtype))
+
+
+def merge_sort(
+    context: Context, x: Tensor, count: int, largest: bool, runs: Tensor | None = None, lengths: Tensor | None = None
+) -> Kernel:
+    """Launches every pass but the last, which is returned without its outputs.
+
+    With `runs`, of (line, entry), only the positions in the first `lengths` entries of each line are sorted.
+    """
+    *extents, length = x.shape
+    lines, covered = math.prod(extents), 1
+    while True:
+        fan = LATER_FAN if covered > 1 else FIRST_FAN
+        run_count, kept = divide_up(length, covered), min(covered, count)
+        kernel = Kernel("top_k").define(rank=len(extents), largest=largest).bind("x", x)
+        kernel.sizes(extent=extents, capacity=length, count=count, fan=fan)
+        kernel.sizes(run_count=run_count, covered=covered, kept=kept).over(run_count * kept, lines)
+        if runs:
+            kernel.bind("runs", runs)
+        if lengths:
+            kernel.bind("lengths", lengths)
+        if run_count <= fan:
+            return kernel
+        covered *= fan
+        runs = Tensor.scratch(INT32, (lines, divide_up(length, covered) * min(covered, count)))
+        context.launch(kernel.bind("merged", runs, writes=True).sizes(merged_kept=min(covered, count)))
 
 
 @lowers(op.TopK)
 def top_k(context: Context, group: Group, operator: op.TopK, x: Value) -> None:
     source = axis_last(context.read(x), operator.axis)
     values, positions = (axis_last(context.write(value, Layout.DENSE), operator.axis) for value in group.outputs)
-    *extents, length = source.shape
-    lines, covered = math.prod(extents), 1
-    runs: Tensor | None = None
-    while True:
-        fan = LATER_FAN if runs else FIRST_FAN
-        run_count, kept = divide_up(length, covered), min(covered, operator.count)
-        kernel = Kernel("top_k").define(rank=len(extents), largest=operator.largest).bind("x", source)
-        kernel.sizes(extent=extents, length=length, count=operator.count, fan=fan)
-        kernel.sizes(run_count=run_count, covered=covered, kept=kept).over(run_count * kept, lines)
-        if runs:
-            kernel.bind("runs", runs)
-        if run_count <= fan:
-            context.launch(kernel.bind("values", values, writes=True).bind("positions", positions, writes=True))
-            return
-        covered *= fan
-        runs = Tensor.scratch(INT32, (lines, divide_up(length, covered) * min(covered, operator.count)))
-        context.launch(kernel.bind("merged", runs, writes=True).sizes(merged_kept=min(covered, operator.count)))
+    kernel = merge_sort(context, source, operator.count, operator.largest)
+    context.launch(kernel.bind("values", values, writes=True).bind("positions", positions, writes=True))

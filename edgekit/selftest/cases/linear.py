@@ -101,6 +101,20 @@ def attention_on_heads(sample: Sample, depth: int) -> Value:
     return sample.reshape(sample.transpose(y, (0, 2, 1, 3)), (2, tokens, 3 * depth))
 
 
+@case()
+def attention_to_many_keys(sample: Sample) -> Value:
+    """More than a GPU's work-item takes in one dispatch."""
+    keys = 1100 + sample.size(20, 90)
+    return sample.apply(op.Attention(0.2), sample.tensor(2, 9, 32), sample.tensor(keys, 32), sample.tensor(keys, 32))
+
+
+@case()
+def product_in_halves(sample: Sample) -> Value:
+    """Deeper than a GPU's work-item goes in one dispatch."""
+    depth = 66_000 + sample.size(20, 90)
+    return sample.unary("abs", sample.matmul(sample.tensor(2, depth), sample.weights(depth, 3)))
+
+
 @case("unmasked", "masked")
 def attention_of_any_size(sample: Sample, masking: str) -> Value:
     """Keys are shared between heads. The mask hides the first keys of some rows, and every key of the last."""

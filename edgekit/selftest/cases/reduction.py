@@ -33,6 +33,15 @@ def reduce_everything(sample: Sample) -> Value:
     return sample.reduce("minimum", sample.tensor(sample.size(30, 60), 600 + sample.edge(64)), [0, 1])
 
 
+@case("mean", "softmax", "normalize", more=["maximum", "log_softmax"])
+def line_in_sections(sample: Sample, kind: str) -> Value:
+    """Longer than a GPU gives to one work-group."""
+    x = sample.tensor(2, 270_000 + sample.size(500, 3000))
+    if kind == "normalize":
+        return sample.apply(op.Normalize((1,), 1e-5), x)
+    return sample.reduce(kind, x, [1]) if kind in KINDS else sample.apply(op.Softmax(1, kind == "log_softmax"), x)
+
+
 @case(("mean", "pixels"), ("maximum", "channels"), more=every(("sum", "minimum"), ("pixels", "channels")))
 def reduce_a_feature_map(sample: Sample, kind: str, along: str) -> None:
     """The padding channels must not count."""
@@ -65,7 +74,7 @@ def arg_reduce(sample: Sample, end: str, tie: str, dtype: str) -> Value:
 
 @case()
 def arg_reduce_long_rows(sample: Sample) -> Value:
-    return sample.apply(op.ArgReduce(1), sample.computed(2, 1000 + sample.size(500, 3000)))
+    return sample.apply(op.ArgReduce(1), sample.computed(2, 3000 + sample.size(500, 3000)))
 
 
 @case(("largest", "float32"), ("smallest", "int64"), more=every(("largest", "smallest"), NUMBER_TYPES), exact=True)
@@ -81,6 +90,13 @@ def top_k(sample: Sample, end: str, dtype: str) -> list[Value]:
 )
 def cumulative(sample: Sample, kind: Any, way: str, dtype: str) -> Value:
     x = sample.tensor(2, sample.size(9, 20), sample.edge(4), dtype=dtype)
+    return sample.apply(op.Cumulative(kind, 1, "exclusive" in way, "reverse" in way), x)
+
+
+@case(("sum", "exclusive_reverse"), more=[("product", "forward")], exact=True)
+def cumulative_of_long_rows(sample: Sample, kind: Any, way: str) -> Value:
+    """Of 1 and -1, so that no order of the terms changes a result."""
+    x = sample.given(sample.random.fill((2, 66_000 + sample.size(500, 3000)), np.int8, 0, 1) * 2 - 1, np.float32)
     return sample.apply(op.Cumulative(kind, 1, "exclusive" in way, "reverse" in way), x)
 
 
