@@ -12,8 +12,8 @@ from edgekit.cli import options
 from edgekit.cli.commands import COMMANDS
 from scripts import reference_page
 
-NAMES = """DeviceError EdgekitError HalfRangeWarning ImageInput InputError Model ModelError Predictor Report UnsupportedModelError
-    UsageError convert deploy export load testing verify"""
+NAMES = """DeviceError EdgekitError HalfRangeWarning ImageInput InputError Model ModelError Predictor Report
+    UnsupportedModelError UsageError convert deploy export load testing verify"""
 TESTING = "Comparison RandomSource allclose assert_close compare conv_sizes gaussian"
 SIGNATURES = {
     "convert": "(path, *, shapes=None, constants=None, outputs=None, state=None, entry=None, image_input=None, "

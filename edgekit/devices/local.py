@@ -6,20 +6,18 @@ import struct
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
 
 from edgekit.devices import binaries, drivers
 from edgekit.devices.interface import Contents, Device, Reads, Session
+from edgekit.devices.local_programs import Part, ProgramBuilder, binary_of, handle_of, raw
 from edgekit.devices.progress import OnProgress, reporting
 from edgekit.errors import DeviceError
 from edgekit.plan import DeviceDescription, Dispatch, Memory, Plan, Program
 from edgekit.plan.description import FLOAT_FEATURES
-
-# The public wrappers add a disk cache of their own and build options, and infer what a transfer means from its types.
-raw: Any = cl._cl
 
 REMEMBERED_PROGRAMS = 64
 
@@ -104,71 +102,45 @@ class LocalDevice(Device):
     def __init__(self, name: str, on_progress: OnProgress) -> None:
         self.name = name
         self._on_progress = on_progress
-        self._programs: dict[Program, Any] = {}
+        self._programs: dict[Program, list[Part]] = {}
         with driver_errors(f"opening {name}"):
             devices = opencl_devices()
             descriptions = [describe(device) for device in devices]
             index = drivers.choose(name, descriptions)
             self.description, self._device = descriptions[index], devices[index]
             self._context = cl.Context([self._device])
+        self._builder = ProgramBuilder(name, self._context, self._device)
 
     def load(self, plan: Plan, keep: bool = False) -> Session:
         programs, compiled = [], []
+        paths = [binaries.path_of(self.description.key, program) for program in plan.programs]
         building = reporting(self._on_progress, self.name, "build", len(plan.programs))
         with building as report, driver_errors("building kernels"):
             for index, program in enumerate(plan.programs):
-                built = self._programs.pop(program, None) or self._from_binary(program)
-                if built is None:
-                    report(index)
-                    built = self._from_source(program)
-                    compiled.append(index)
-                self._remember(program, built)
-                programs.append(built)
+                if not (parts := self._programs.pop(program, None)):
+                    parts = self._builder.build(program, binaries.read(paths[index]) or b"", partial(report, index))
+                    compiled += [index] * any(part.from_source for part in parts)
+                self._remember(program, parts)
+                programs.append(parts)
             session = LocalSession(self._context, self._device, plan, programs, len(compiled))
-            if keep:  # only now: Mali may compile when kernels are created
-                for index, program in enumerate(plan.programs):
-                    self._save_binary(program, programs[index], is_new=index in compiled)
+            for index, path in enumerate(paths if keep else ()):
+                if index in compiled or not path.exists():
+                    binaries.write(path, binary_of(programs[index]))
         return session
 
     def close(self) -> None:
         self._programs.clear()
 
-    def _remember(self, program: Program, built: Any) -> None:
-        self._programs[program] = built
+    def _remember(self, program: Program, parts: list[Part]) -> None:
+        self._programs[program] = parts
         if len(self._programs) > REMEMBERED_PROGRAMS:
             del self._programs[next(iter(self._programs))]
 
-    def _from_binary(self, program: Program) -> Any:
-        if binary := binaries.read(binaries.path_of(self.description.key, program)):
-            with suppress(cl.Error):
-                built = raw._Program(self._context, [self._device], [binary])
-                built._build(program.options.encode())
-                return built
-        return None
-
-    def _from_source(self, program: Program) -> Any:
-        """When a bundle fails, builds its kernels one by one to name the culprit."""
-        built = raw._Program(self._context, program.source)
-        try:
-            built._build(program.options.encode())
-        except cl.Error as error:
-            if len(program.kernels) > 1:
-                for kernel in program.kernels:
-                    self._from_source(replace(program, kernels=(kernel,)))
-            names = ", ".join(name for name, _ in program.kernels)
-            log = built.get_build_info(self._device, cl.program_build_info.LOG).strip()
-            raise DeviceError(f"{self.name} cannot build kernel {names}: {error}\n{log}") from None
-        return built
-
-    def _save_binary(self, program: Program, built: Any, is_new: bool) -> None:
-        path = binaries.path_of(self.description.key, program)
-        if is_new or not path.exists():
-            with suppress(cl.Error):
-                binaries.write(path, built.get_info(cl.program_info.BINARIES)[0])
-
 
 class LocalSession(Session):
-    def __init__(self, context: cl.Context, device: cl.Device, plan: Plan, programs: list[Any], compiled: int) -> None:
+    def __init__(
+        self, context: cl.Context, device: cl.Device, plan: Plan, programs: list[list[Part]], compiled: int
+    ) -> None:
         self.pushed_bytes = 0
         self.programs_compiled = compiled
         self._plan = plan
@@ -235,9 +207,9 @@ class LocalSession(Session):
             return cl.create_image(context, flags, image_format(image.half), (image.width, image.height))
         return cl.Buffer(context, flags, memory.size_bytes)
 
-    def _bind(self, device: cl.Device, program: Any, dispatch: Dispatch) -> tuple[Any, ...]:
+    def _bind(self, device: cl.Device, parts: list[Part], dispatch: Dispatch) -> tuple[Any, ...]:
         with driver_errors(f"preparing kernel {dispatch.kernel}"):
-            kernel = cl.Kernel(program, dispatch.kernel)
+            kernel = cl.Kernel(handle_of(parts, dispatch.kernel), dispatch.kernel)
             for position, argument in enumerate(dispatch.arguments):
                 kernel.set_arg(position, argument if isinstance(argument, bytes) else self._memories[argument])
             limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)

@@ -23,6 +23,7 @@ from edgekit.modelfile.fields import (
 )
 from edgekit.plan import Binding, CheckBinding, Dispatch, Image, Layer, Memory, Placement, Plan, Program, Schedule
 from edgekit.plan.program import Extent
+from edgekit.plan.split_binaries import is_split
 
 ROLES: dict[int, Any] = {getattr(schema.Role, role): role for role in ("scratch", "constant", "state")}
 
@@ -59,7 +60,7 @@ def program_table(program: Program, binary: bytes, area: BlobArea) -> Table:
         prelude=program.prelude,
         kernels=[table(schema.KernelT, name=name, text=source) for name, source in program.kernels],
         options=program.options,
-        binary=blob_table(area, binary or None),
+        **{"splitBinary" if is_split(binary) else "binary": blob_table(area, binary or None)},
     )
 
 
@@ -217,5 +218,5 @@ def plan_from(stored: Table, area: memoryview) -> StoredPlan:
         layers=tuple(map(layer_from, stored.layers or ())),
         checks=stored.checks and CheckBinding(*checks_from(stored.checks)),
     )
-    binaries = tuple(bytes(blob_from(program.binary, area) or b"") for program in stored.programs or ())
+    binaries = tuple(bytes(blob_from(each.binary or each.splitBinary, area) or b"") for each in stored.programs or ())
     return StoredPlan(plan, text(stored.deviceKey), binaries if any(binaries) else (), text(stored.deviceName))

@@ -1,5 +1,4 @@
 #include "binary_cache.h"
-#include "program.h"
 #include "schema.h"
 #include "session.h"
 
@@ -40,58 +39,95 @@ static bool create_memory(Session *session, size_t index, Error *error) {
          prefix_error(error, "cannot allocate %zu bytes on the device", memory->size_bytes);
 }
 
-static void release_program(Session *session, size_t index) {
+static bool is_in_part(const Dispatch *dispatch, size_t program, Part part) {
+  return dispatch->program == program && dispatch->kernel_index >= part.start && dispatch->kernel_index < part.stop;
+}
+
+static void release_part(Session *session, size_t index, Part part) {
   const OpenCl *cl = session->device->cl;
   for (size_t i = 0; i < session->plan.dispatch_count; i++) {
     Launch *launch = &session->launches[i];
-    if (session->plan.dispatches[i].program != index || !launch->kernel) continue;
+    if (!is_in_part(&session->plan.dispatches[i], index, part) || !launch->kernel) continue;
     cl->clReleaseKernel(launch->kernel);
     launch->kernel = NULL;
   }
-  if (session->programs[index].handle) cl->clReleaseProgram(session->programs[index].handle);
-  session->programs[index].handle = NULL;
+  cl->clReleaseProgram(part.handle);
 }
 
-/* Takes a built program, or NULL, and creates its dispatches' kernels. Mali may only now notice a stale binary. */
-static bool adopt_program(Session *session, size_t index, cl_program built, Error *error) {
-  if (!(session->programs[index].handle = built)) return false;
+/* Takes a part that may not have built, and creates its dispatches' kernels. Mali may compile only now. */
+static bool adopt_part(Session *session, size_t index, Part part, Error *error) {
+  if (!part.handle) return false;
   for (size_t i = 0; i < session->plan.dispatch_count; i++) {
     const Dispatch *dispatch = &session->plan.dispatches[i];
-    if (dispatch->program != index) continue;
+    if (!is_in_part(dispatch, index, part)) continue;
     cl_int status;
-    session->launches[i].kernel = session->device->cl->clCreateKernel(built, dispatch->kernel, &status);
+    session->launches[i].kernel = session->device->cl->clCreateKernel(part.handle, dispatch->kernel, &status);
     if (cl_succeeded(status, "clCreateKernel", error)) continue;
-    release_program(session, index);
+    release_part(session, index, part);
     return prefix_error(error, "cannot create kernel %s", dispatch->kernel);
   }
+  BuiltProgram *built = &session->programs[index];
+  built->parts[built->part_count++] = part;
   return true;
 }
 
-static bool try_binary(Session *session, size_t index, Bytes binary, const LoadOptions *options) {
-  if (!binary.size || options->ignore_binaries) return false;
+/* Adreno 6xx compilers fail on large programs whose kernels build alone, so what fails is built in halves. */
+static bool build_part(Session *session, size_t index, size_t start, size_t stop, const LoadOptions *options,
+                       Error *error) {
+  const Program *program = &session->plan.programs[index];
+  report(options, STAGE_SOURCE, index);
+  session->programs[index].from_source = true;
+  Part part = {program_from_source(session->device, program, start, stop, error), start, stop};
+  if (adopt_part(session, index, part, error)) return true;
+  if (stop - start == 1) return prefix_error(error, "kernel %s does not build", program->kernels[start].name);
+  size_t middle = start + (stop - start) / 2;
+  return build_part(session, index, start, middle, options, error) &&
+         build_part(session, index, middle, stop, options, error);
+}
+
+static bool try_binary(Session *session, size_t index, size_t start, size_t stop, Bytes binary,
+                       const LoadOptions *options) {
+  if (!binary.size || is_split_binary(binary)) return false;
   report(options, STAGE_BINARY, index);
-  cl_program built = program_from_binary(session->device, &session->plan.programs[index], binary);
+  Part part = {program_from_binary(session->device, &session->plan.programs[index], binary), start, stop};
   Error ignored;
-  return adopt_program(session, index, built, &ignored);
+  return adopt_part(session, index, part, &ignored);
+}
+
+/* Loads all of the program, or nothing if the binary is of no use. A split one still tells which parts to build. */
+static bool use_binary(Session *session, size_t index, Bytes binary, const LoadOptions *options, Error *error) {
+  const Program *program = &session->plan.programs[index];
+  if (options->ignore_binaries || session->programs[index].part_count) return true;
+  if (!open_split_binary(program, &binary)) {
+    try_binary(session, index, 0, program->kernel_count, binary, options);
+    return true;
+  }
+  for (size_t start = 0, count; binary.size; start += count) {
+    Bytes part = next_split_part(&binary, &count);
+    if (!try_binary(session, index, start, start + count, part, options) &&
+        !build_part(session, index, start, start + count, options, error))
+      return false;
+  }
+  return true;
 }
 
 static bool load_program(Session *session, size_t index, const LoadOptions *options, Error *error) {
   const Device *device = session->device;
   const Program *program = &session->plan.programs[index];
   BuiltProgram *built = &session->programs[index];
+  if (!(built->parts = allocate(program->kernel_count, sizeof(Part), error))) return false;
   if (options->cache_folder) {
     if (!program_key(device, program, &built->key, error)) return false;
     Bytes file = {0};
-    bool cached = try_binary(session, index, binary_cache_read(options->cache_folder, &built->key, &file), options);
+    bool ok = use_binary(session, index, binary_cache_read(options->cache_folder, &built->key, &file), options, error);
     unmap_file(file);
-    if (cached) return true;
+    if (!ok) return false;
   }
   bool same_driver = strcmp(session->plan.label.device_key, device->key.text) == 0;
-  if (same_driver && try_binary(session, index, program->binary, options)) return true;
-  report(options, STAGE_SOURCE, index);
-  built->from_source = true;
-  session->programs_compiled++;
-  return adopt_program(session, index, program_from_source(device, program, error), error);
+  if (same_driver && !use_binary(session, index, program->binary, options, error)) return false;
+  if (!built->part_count && !build_part(session, index, 0, program->kernel_count, options, error)) return false;
+  session->programs_compiled += built->from_source;
+  return true;
 }
 
 static void fit_local_size(size_t size[3], const size_t axis_limits[3], size_t group_limit) {
@@ -130,8 +166,9 @@ static void save_binaries(const Session *session, const LoadOptions *options) {
     if (!built->from_source) continue;
     report(options, STAGE_SAVE, i);
     Buffer binary = {0};
-    program_binary(session->device, built->handle, &binary);
-    if (binary.size) binary_cache_write(options->cache_folder, &built->key, (Bytes){binary.data, binary.size});
+    program_binary(session->device, built->parts, built->part_count, &binary);
+    if (binary.size && !binary.exhausted)
+      binary_cache_write(options->cache_folder, &built->key, (Bytes){binary.data, binary.size});
     buffer_free(&binary);
   }
 }
@@ -158,7 +195,11 @@ bool session_load(Session *session, const Device *device, ModelFile *file, Table
 }
 
 void session_close(Session *session) {
-  for (size_t i = 0; session->programs && i < session->plan.program_count; i++) release_program(session, i);
+  for (size_t i = 0; session->programs && i < session->plan.program_count; i++) {
+    const BuiltProgram *built = &session->programs[i];
+    for (size_t part = 0; part < built->part_count; part++) release_part(session, i, built->parts[part]);
+    free(built->parts);
+  }
   for (size_t i = 0; session->memories && i < session->plan.memory_count; i++)
     if (session->memories[i]) session->device->cl->clReleaseMemObject(session->memories[i]);
   free(session->programs);

@@ -6,7 +6,7 @@
 _Static_assert((int)EDGEKIT_BOOL == D_TYPE_BOOLEAN && (int)EDGEKIT_FLOAT32 == D_TYPE_FLOAT32, "the types must agree");
 
 /* Far above any real plan, and low enough that no sum of sizes overflows and no loop over pairs takes long. */
-enum { MAX_PROGRAMS = 1 << 12, MAX_ITEMS = 1 << 20 };
+enum { MAX_PROGRAMS = 1 << 12, MAX_KERNELS = 1 << 12, MAX_ITEMS = 1 << 20 };
 #define MAX_MEMORY_BYTES (sizeof(size_t) > 4 ? UINT64_C(1) << 40 : INT32_MAX)
 
 typedef struct {
@@ -83,8 +83,10 @@ static void read_program(Reader *reader, Table table, Program *program) {
   program->prelude = table_string(table, PROGRAM_PRELUDE);
   program->options = table_string(table, PROGRAM_OPTIONS);
   program->binary = read_blob(reader, table_struct(table, PROGRAM_BINARY));
+  if (!program->binary.size) program->binary = read_blob(reader, table_struct(table, PROGRAM_SPLIT_BINARY));
   READ_TABLES(reader, table_vector(table, PROGRAM_KERNELS), program->kernels, program->kernel_count, read_kernel);
   check(reader, program->kernel_count > 0, "a program has no kernel");
+  check(reader, program->kernel_count <= MAX_KERNELS, "a program has too many kernels");
 }
 
 static Argument read_argument(Reader *reader, const uint8_t *argument, Vector values) {
@@ -103,10 +105,17 @@ static void read_extent(const uint8_t *extent, size_t sizes[3]) {
   sizes[2] = (size_t)load_number(extent + EXTENT_Z);
 }
 
+static size_t find_kernel(const Program *program, const char *name) {
+  for (size_t i = 0; i < program->kernel_count; i++)
+    if (strcmp(program->kernels[i].name, name) == 0) return i;
+  return 0;
+}
+
 static void read_dispatch(Reader *reader, Table table, Dispatch *dispatch) {
   dispatch->program = (size_t)table_number(table, DISPATCH_PROGRAM);
   dispatch->kernel = table_string(table, DISPATCH_KERNEL);
-  check(reader, dispatch->program < reader->plan->program_count, "a dispatch names no program");
+  if (check(reader, dispatch->program < reader->plan->program_count, "a dispatch names no program"))
+    dispatch->kernel_index = find_kernel(&reader->plan->programs[dispatch->program], dispatch->kernel);
 
   Vector arguments = table_vector(table, DISPATCH_ARGUMENTS), values = table_vector(table, DISPATCH_ARGUMENT_BYTES);
   dispatch->arguments = make_items(reader, arguments, sizeof(Argument), &dispatch->argument_count);

@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
   size_t program;
   const char *kernel;
+  size_t kernel_index; /* In its program; 0 for a name that is not listed there, which the driver then refuses. */
   Argument *arguments;
   size_t argument_count;
   size_t global_size[3], local_size[3];

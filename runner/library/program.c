@@ -40,7 +40,7 @@ static void quote_build_log(const Device *device, cl_program failed, Error *erro
   free(log);
 }
 
-static cl_program build_kernels(const Device *device, const Program *program, size_t start, size_t stop, Error *error) {
+cl_program program_from_source(const Device *device, const Program *program, size_t start, size_t stop, Error *error) {
   Buffer source = join_source(program, start, stop);
   const uint8_t *text = source.data;
   cl_int status = CL_SUCCESS;
@@ -55,33 +55,53 @@ static cl_program build_kernels(const Device *device, const Program *program, si
   return NULL;
 }
 
-static bool kernels_build(const Device *device, const Program *program, size_t start, size_t stop, Error *error) {
-  cl_program built = build_kernels(device, program, start, stop, error);
-  if (built) device->cl->clReleaseProgram(built);
-  return built;
-}
-
-cl_program program_from_source(const Device *device, const Program *program, Error *error) {
-  size_t start = 0, stop = program->kernel_count;
-  cl_program built = build_kernels(device, program, start, stop, error);
-  if (built) return built;
-  /* Narrows the failure down by halves. The error is always that of the last range that failed. */
-  while (stop - start > 1) {
-    size_t middle = start + (stop - start) / 2;
-    if (!kernels_build(device, program, start, middle, error)) stop = middle;
-    else if (!kernels_build(device, program, middle, stop, error)) start = middle;
-    else break;
-  }
-  const char *first = program->kernels[start].name, *last = program->kernels[stop - 1].name;
-  if (stop - start == 1) prefix_error(error, "kernel %s does not build", first);
-  else prefix_error(error, "kernels %s to %s do not build together", first, last);
-  return NULL;
-}
-
-void program_binary(const Device *device, cl_program built, Buffer *binary) {
+static void add_driver_binary(const Device *device, cl_program built, Buffer *binary) {
   size_t size = 0;
   if (device->cl->clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) != CL_SUCCESS) return;
   uint8_t *to = size ? buffer_extend(binary, size) : NULL;
   if (to && device->cl->clGetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof to, &to, NULL) != CL_SUCCESS)
     binary->size -= size;
+}
+
+/* docs/protocol.md gives the layout. */
+#define SPLIT_SIGNATURE "\211EKSPLIT"
+enum { SIGNATURE_BYTES = 8, WORD_BYTES = 8, PART_HEADER_BYTES = 2 * WORD_BYTES };
+
+void program_binary(const Device *device, const Part *parts, size_t count, Buffer *binary) {
+  if (count == 1) {
+    add_driver_binary(device, parts->handle, binary);
+    return;
+  }
+  buffer_add(binary, SPLIT_SIGNATURE, SIGNATURE_BYTES);
+  for (size_t i = 0; i < count; i++) {
+    buffer_add(binary, (uint64_t[]){parts[i].stop - parts[i].start, 0}, PART_HEADER_BYTES);
+    size_t start = binary->size;
+    add_driver_binary(device, parts[i].handle, binary);
+    if (!binary->exhausted) memcpy(binary->data + start - WORD_BYTES, &(uint64_t){binary->size - start}, WORD_BYTES);
+  }
+}
+
+bool is_split_binary(Bytes binary) {
+  return binary.size >= SIGNATURE_BYTES && memcmp(binary.data, SPLIT_SIGNATURE, SIGNATURE_BYTES) == 0;
+}
+
+Bytes next_split_part(Bytes *rest, size_t *kernel_count) {
+  *kernel_count = (size_t)load_number(rest->data, WORD_BYTES);
+  Bytes part = {rest->data + PART_HEADER_BYTES, (size_t)load_number(rest->data + WORD_BYTES, WORD_BYTES)};
+  *rest = (Bytes){part.data + part.size, rest->size - PART_HEADER_BYTES - part.size};
+  return part;
+}
+
+bool open_split_binary(const Program *program, Bytes *binary) {
+  if (!is_split_binary(*binary)) return false;
+  Bytes parts = {binary->data + SIGNATURE_BYTES, binary->size - SIGNATURE_BYTES}, rest = parts;
+  size_t left = program->kernel_count;
+  for (size_t taken; rest.size >= PART_HEADER_BYTES; left -= taken) {
+    uint64_t kernels = load_number(rest.data, WORD_BYTES), size = load_number(rest.data + WORD_BYTES, WORD_BYTES);
+    if (!kernels || kernels > left || size > rest.size - PART_HEADER_BYTES) return false;
+    next_split_part(&rest, &taken);
+  }
+  if (left || rest.size) return false;
+  *binary = parts;
+  return true;
 }

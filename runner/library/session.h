@@ -1,11 +1,11 @@
 /* A plan, loaded on a device: load.c makes one, and execute.c runs it. */
 #pragma once
 
-#include "device.h"
-#include "plan.h"
+#include "program.h"
 
 typedef struct {
-  cl_program handle;
+  Part *parts;
+  size_t part_count;
   Key key;
   bool from_source;
 } BuiltProgram;

@@ -185,7 +185,8 @@ static bool answer_binaries(Server *server, Cursor *request, Error *error) {
   for (size_t i = 0; i < server->session.plan.program_count; i++) {
     frame_add_number(reply, 0);
     size_t start = reply->size;
-    program_binary(&server->device, server->session.programs[i].handle, reply);
+    const BuiltProgram *built = &server->session.programs[i];
+    program_binary(&server->device, built->parts, built->part_count, reply);
     if (!buffer_whole(reply, error)) return false;
     memcpy(reply->data + start - NUMBER_SIZE, &(uint64_t){reply->size - start}, NUMBER_SIZE);
   }

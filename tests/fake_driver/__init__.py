@@ -43,6 +43,8 @@ class Settings:
     """The bits of `cl_device_fp_config` that it reports."""
     max_work_group_size: int | None = None
     kernel_work_group_size: int | None = None
+    max_kernels: int | None = None
+    """A source with more kernels fails to build, as on Adreno 6xx."""
     max_image_size: int | None = None
     max_allocation_bytes: int | None = None
 

@@ -138,6 +138,18 @@ static cl_int check_image(const cl_image_desc *image) {
   return image->width > limit || image->height > limit ? INVALID_IMAGE_SIZE : 0;
 }
 
+/* Puts a source that cannot build in place of one with too many kernels. */
+static cl_int limit_kernels(const uint8_t ***sources, const size_t **sizes) {
+  static const char REFUSAL[] = "#error too many kernels\n", KERNEL[] = "kernel void";
+  static const uint8_t *refusal = (const uint8_t *)REFUSAL;
+  static const size_t refusal_size = sizeof REFUSAL - 1;
+  if (!setting("max_kernels")) return CL_SUCCESS;
+  size_t count = 0;
+  for (size_t i = 0; i + strlen(KERNEL) <= **sizes; i++) count += memcmp(**sources + i, KERNEL, strlen(KERNEL)) == 0;
+  if (count > number("max_kernels", 0)) *sources = &refusal, *sizes = &refusal_size;
+  return CL_SUCCESS;
+}
+
 // clang-format off
 STATUS_CALL(clGetPlatformIDs, (cl_uint n, cl_platform_id *ids, cl_uint *count), (n, ids, count),
             setting("no_platform") ? PLATFORM_NOT_FOUND : 0)
@@ -182,7 +194,7 @@ CREATING_CALL(cl_mem, clCreateImage, (cl_context context, cl_ulong flags, const 
               const cl_image_desc *image, const void *data, cl_int *status),
               (context, flags, format, image, data, status), check_image(image))
 CREATING_CALL(cl_program, clCreateProgramWithSource, (cl_context context, cl_uint n, const uint8_t **sources,
-              const size_t *sizes, cl_int *status), (context, n, sources, sizes, status), 0)
+              const size_t *sizes, cl_int *status), (context, n, sources, sizes, status), limit_kernels(&sources, &sizes))
 CREATING_CALL(cl_program, clCreateProgramWithBinary, (cl_context context, cl_uint n, const cl_device_id *ids,
               const size_t *sizes, const uint8_t **binaries, cl_int *statuses, cl_int *status),
               (context, n, ids, sizes, binaries, statuses, status), 0)

@@ -176,11 +176,6 @@ def test_the_kernel_that_breaks_a_program_is_named(culprit):
     assert "the compiler's words" in message
 
 
-def test_kernels_that_only_fail_together_are_named_as_a_range():
-    _, message = refusal(file_of(adding(programs=(Program("", (("add", ADD), ("a", "#err"), ("b", "or"))),))))
-    assert "kernels a to b do not build together" in message
-
-
 CHECKED_CALLS = """
     clGetPlatformInfo clCreateContext clCreateCommandQueue clGetSupportedImageFormats clCreateBuffer clCreateImage
     clCreateProgramWithSource clBuildProgram clCreateKernel clSetKernelArg clGetKernelWorkGroupInfo clEnqueueWriteBuffer
