@@ -1,5 +1,7 @@
 """Concat, Pad, and the operators that take indices."""
 
+import numpy as np
+
 from edgekit.compiler.context import Context
 from edgekit.compiler.fusion import Group
 from edgekit.compiler.kernel import Kernel
@@ -9,6 +11,9 @@ from edgekit.compiler.space import over_positions, walk_kernel
 from edgekit.compiler.tensors import Tensor
 from edgekit.ir import Value
 from edgekit.ir import operators as op
+
+MOST_UPDATES_PER_ITEM = 16384
+"""In one dispatch on a GPU, whose watchdog ends a long kernel. The next dispatch goes on, so the order is kept."""
 
 
 @lowers(op.Concat)
@@ -74,7 +79,21 @@ def scatter(context: Context, group: Group, operator: op.Scatter, x: Value, indi
     source, positions, values = map(context.read, (x, indices, updates))
     y = context.write(group.outputs[0], Layout.DENSE)
     context.copy(source, y, x.dtype)
-    positions, values = axis_last(positions, operator.axis), axis_last(values, operator.axis)
-    kernel = over_positions(Kernel("scatter"), positions.shape[:-1]).define(combine=operator.combine)
-    kernel.bind("indices", positions).bind("updates", values).bind("y", axis_last(y, operator.axis), writes=True)
-    context.launch(kernel.sizes(length=positions.shape[-1], size=x.shape[operator.axis]))
+    if _are_distinct(indices, operator.axis, x.shape[operator.axis]):  # so each update can be a line of its own
+        positions, values = (each.arrange([*range(x.rank), None]) for each in (positions, values))
+    else:
+        positions, values = axis_last(positions, operator.axis), axis_last(values, operator.axis)
+    length = positions.shape[-1]
+    step = max(length, 1) if context.target.serial else MOST_UPDATES_PER_ITEM
+    for start in range(0, length, step):
+        kernel = over_positions(Kernel("scatter"), positions.shape[:-1]).define(combine=operator.combine)
+        kernel.bind("indices", positions).bind("updates", values).bind("y", axis_last(y, operator.axis), writes=True)
+        context.launch(kernel.sizes(start=start, stop=min(start + step, length), size=x.shape[operator.axis]))
+
+
+def _are_distinct(indices: Value, axis: int, extent: int) -> bool:
+    """Whether they are constant, and no two along the axis name one place."""
+    if (data := indices.data) is None or not extent:
+        return False
+    lines = data[tuple(slice(None if step or each == axis else 1) for each, step in enumerate(data.strides))]
+    return bool(np.diff(np.sort(lines.astype(np.int64) % extent, axis), axis=axis).all())

@@ -132,3 +132,10 @@ def scatter(sample: Sample, combine: Any, dtype: str) -> Value:
     x = sample.tensor(*[3 if each == axis else size + 1 for each, size in enumerate(shape)], dtype=dtype)
     updates = (sample.tensor if combine in ("add", "multiply") else sample.with_edges)(*shape, dtype=dtype)
     return sample.apply(op.Scatter(axis, combine), x, indices(sample, shape, 3, "int64"), updates)
+
+
+@case(exact=True)
+def scatter_to_known_places(sample: Sample) -> Value:
+    """No two are the same, so all are written at once."""
+    known = sample.constant(np.broadcast_to(np.array([[4], [-1], [0], [2]]), (4, 5)))
+    return sample.apply(op.Scatter(0, "maximum"), sample.tensor(7, 5), known, sample.tensor(4, 5))
