@@ -81,18 +81,32 @@ def _encoded(tables: Mapping[str, Table]) -> bytes:
 
 
 def _read(path: Path) -> dict[str, Table]:
+    place, tables = "it", {}
     try:
         document = json.loads(path.read_bytes())
-        if (document["format"], document["version"]) != (FORMAT, VERSION):
-            raise UsageError(f"{path} is not an edgekit tuning file of version {VERSION}. Upgrade edgekit")
-        return {
-            key: Table(str(table["device_name"]), {task: _schedule(each) for task, each in table["schedules"].items()})
-            for key, table in document["devices"].items()
-        }
+        if document["format"] != FORMAT:
+            raise ValueError(f"the format is {document['format']!r}")
+        if (version := int(document["version"])) != VERSION:
+            raise UsageError(f"{path} is a tuning file of version {version}, not {VERSION}. Upgrade edgekit")
+        for key, table in document["devices"].items():
+            place, schedules = f"device {key}", {}
+            name = str(table["device_name"] or key)
+            for task, each in table["schedules"].items():
+                place = f"task {task!r} of {name}"
+                schedules[task] = _schedule(each)
+            tables[key] = Table(name, schedules)
+        return tables
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
-        raise UsageError(f"{path} is not an edgekit tuning file, or is damaged") from None
+    except json.JSONDecodeError as error:
+        cause = f"it is not JSON at line {error.lineno}, column {error.colno}" if error.doc else "it is empty"
+    except KeyError as error:
+        cause = f"{place} has no {error}"
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        cause = f"{place} has a wrong value ({error})"
+    raise UsageError(
+        f"{path} is not an edgekit tuning file, or is damaged: {cause}. `edgekit tune --export` writes one"
+    )
 
 
 def _schedule(stored: Any) -> Schedule:

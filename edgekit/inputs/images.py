@@ -149,7 +149,7 @@ def _at_input_depth(
         steps.append(f"{bits} bits, from 0 to {picture.white}")
         return pixels
     steps.append(f"{bits} bits scaled to between 0 and 255, unrounded")
-    return pixels * 255 / picture.white
+    return np.asarray(pixels * 255 / picture.white)
 
 
 def _scaled(pixels: Array, slot: Slot, preprocessing: Preprocessing, steps: list[str]) -> Array:

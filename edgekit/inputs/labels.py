@@ -1,5 +1,6 @@
 """Label files: the name of one class on each line."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,6 +10,7 @@ from edgekit.files import guard, will_read
 from edgekit.inputs.tensors import head_of, reading
 
 PLACEHOLDER_CLASSES = ("background", "__background__", "dummy", "???")
+OTHER_SPACE = re.compile(r"[^\S\x00-\x7f]")  # such as the no-break space of text from a web page
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,14 @@ class Labels:
         head_of(path)
         with reading(path):
             text = path.read_text(encoding="utf-8-sig", errors="replace")
-        if "\0" in text or "\N{REPLACEMENT CHARACTER}" in text:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, with one label on each line")
-        return cls(path, tuple(line.strip() for line in text.rstrip().split("\n")))
+        lines = text.rstrip().split("\n")
+        for number, line in enumerate(lines, 1):
+            if "\0" in line or "\N{REPLACEMENT CHARACTER}" in line:
+                found = "a NUL, as UTF-16 has" if "\0" in line else "a byte of another encoding"
+                raise InputError(
+                    f"{path} is not UTF-8 text: line {number} holds {found}. Save it as UTF-8, one label a line"
+                )
+        return cls(path, tuple(OTHER_SPACE.sub(" ", line).strip() for line in lines))
 
     def for_classes(self, count: int) -> tuple[str, ...] | None:
         """None when they are another model's. TensorFlow's lists begin with a class that other models do not have."""

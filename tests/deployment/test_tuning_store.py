@@ -67,6 +67,8 @@ def test_a_shared_file_brings_back_what_clean_removes_only_when_asked(tmp_path):
     [
         (b"\xff", "damaged"),
         (b"[]", "damaged"),
+        (b'{\n"format": "edgekit-tuning",\n// mine\n}', "not JSON at line 3, column 1"),
+        (b'{"format": "edgekit-tuning", "version": "1"}', "has no 'devices'"),
         (b'{"format": "edgekit-tuning", "version": 1, "devices": {"k": {"schedules": 3}}}', "damaged"),
         (b'{"format": "edgekit-tuning", "version": 2}', "Upgrade"),
     ],

@@ -30,3 +30,12 @@ def test_only_a_background_class_is_dropped_to_make_the_count_fit(read):
 def test_another_encoding_is_refused(read, encoding):
     with pytest.raises(InputError, match="not UTF-8"):
         read(("cat\ndog" if "16" in encoding else "café").encode(encoding))
+
+
+def test_a_no_break_space_is_a_space(read):
+    assert read("hot\xa0dog\ncat\u3000".encode()).names == ("hot dog", "cat")
+
+
+def test_a_refusal_gives_the_line(read):
+    with pytest.raises(InputError, match="line 2 holds a NUL"):
+        read(b"cat\ndog\0")
