@@ -144,8 +144,9 @@ def export(
 ) -> Model:
     """Writes the `.ekm` that an app ships, and gives the model that it holds.
 
-    Each device adds a plan with its kernel binaries. Without a device, each target adds a plan for any device of its
-    kind. With neither, the default device is used. A portable plan is always there.
+    Each device adds a plan with its kernel binaries, and a phone one for its family of GPU; it runs them once first.
+    Without a device, each target adds a plan for any device of its kind. With neither, the default device is used. A
+    portable plan is always there.
     """
     with guarded(path):
         opened, shapes = opened_with_shapes(model, entry, options)

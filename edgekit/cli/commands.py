@@ -72,8 +72,9 @@ COMMANDS = {
     ),
     "export": Command(
         "Writes plans and kernel binaries, for an app.\n\n"
-        "Each device adds a plan with its tuning and binaries. Without a device, each target adds a plan for any "
-        "device of its kind. A portable plan is always there.",
+        "Each device adds a plan with its tuning and binaries, and a phone one for its family of GPU. They are run "
+        "once first. Without a device, each target adds a plan for any device of its kind. A portable plan is always "
+        "there.",
         [
             MODEL,
             destination("-o --output", "APP.ekm", "The file to write.", ...),

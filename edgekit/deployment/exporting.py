@@ -1,20 +1,28 @@
 """Makes the file that ships inside an app, and the library that runs it."""
 
 import os
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from edgekit import compiler, modelfile
 from edgekit.compiler.options import check_options
+from edgekit.compiler.targets import choose_target
 from edgekit.conversion import Model
+from edgekit.deployment.input_checks import carried_names
+from edgekit.deployment.loaded import Loaded
 from edgekit.deployment.planning import plan_for
 from edgekit.devices import Device, binaries, in_parallel, open_device
-from edgekit.errors import EdgekitError, UsageError
+from edgekit.errors import DeviceError, EdgekitError, InputError, UsageError
 from edgekit.files import PACKAGE, atomic_file, bundled
 from edgekit.modelfile import Entry, StoredPlan
-from edgekit.plan import Precision
+from edgekit.plan import DeviceDescription, Plan, Precision
+
+PHONE_FAMILIES = ("adreno", "mali", "powervr")
 
 
 def export(
@@ -27,9 +35,11 @@ def export(
 ) -> Model:
     """Writes every entry's plans to `path`, and gives the model that the file holds.
 
-    Each device adds a plan with its tuning and kernel binaries. With devices, one target says what to compile their
-    plans for. Without, each target adds a plan for any device of its kind. A portable plan is always there. `auto`
-    precision needs calibrated entries. If a device fails, nothing is written.
+    Each device adds a plan with its tuning and kernel binaries, and a phone one for its family of GPU. With devices,
+    one target says what to compile their plans for. Without, each target adds a plan for any device of its kind. A
+    portable plan is always there. `auto` precision needs calibrated entries.
+
+    A device first runs each plan that it could be given, once. If that fails, nothing is written.
     """
     for target in (None, *targets):
         check_options(precision, target)
@@ -39,21 +49,33 @@ def export(
         raise UsageError("with a device, give at most one target")
     entries = model.contents.entries
 
+    target, lock = targets[0] if targets else None, threading.Lock()
+    generic: dict[str, list[StoredPlan]] = {}
+
+    def plans_for(family: str) -> list[StoredPlan]:
+        with lock:
+            if family not in generic:
+                description = compiler.generic_description(family)
+                generic[family] = [StoredPlan(plan_for(entry, description, precision, family)) for entry in entries]
+            return generic[family]
+
     def plans_on(device: Device | str) -> list[StoredPlan]:
         with ExitStack() as owned:
             opened = device if isinstance(device, Device) else owned.enter_context(open_device(device))
-            return [_device_plan(entry, opened, precision, targets[0] if targets else None) for entry in entries]
+            own = [_device_plan(entry, opened, precision, target) for entry in entries]
+            for family in filter(None, (_phone_family(opened.description, target), "portable")):
+                for entry, stored in zip(entries, plans_for(family), strict=True):
+                    if _is_within_limits(stored.plan, opened.description):
+                        _run_once(entry, stored.plan, opened, keep=False)
+            return own
 
     by_key: dict[str, list[StoredPlan]] = {}
     for plans in in_parallel(plans_on, devices):
         if isinstance(plans, EdgekitError):
             raise plans
         by_key.setdefault(plans[0].device_key, plans)
-    generic = [
-        [StoredPlan(plan_for(entry, compiler.generic_description(target), precision, target)) for entry in entries]
-        for target in dict.fromkeys([*(() if devices else targets), "portable"])
-    ]
-    columns = zip(entries, zip(*by_key.values(), *generic, strict=True), strict=True)
+    families = dict.fromkeys([*(sorted(generic.keys() - {"portable"}) if devices else targets), "portable"])
+    columns = zip(entries, zip(*by_key.values(), *map(plans_for, families), strict=True), strict=True)
     exported = tuple(replace(entry, plans=plans) for entry, plans in columns)
     replace(model, contents=replace(model.contents, entries=exported, has_weights=False)).save(path)
     return Model(modelfile.read(path), model.source, Path(path).absolute())
@@ -62,9 +84,43 @@ def export(
 def _device_plan(entry: Entry, device: Device, precision: Precision, target: str | None) -> StoredPlan:
     description = device.description
     plan = plan_for(entry, description, precision, target)
-    device.load(plan, keep=True).close()
+    _run_once(entry, plan, device, keep=True)
     built = tuple(binaries.read(binaries.path_of(description.key, program)) or b"" for program in plan.programs)
     return StoredPlan(plan, description.key, built, description.name)
+
+
+def _phone_family(device: DeviceDescription, target: str | None) -> str | None:
+    """That of the device's own GPU, or else the one that it stands in for."""
+    return next((name for name in (choose_target(None, device).name, target) if name in PHONE_FAMILIES), None)
+
+
+def _is_within_limits(plan: Plan, device: DeviceDescription) -> bool:
+    """A plan for a whole family may ask more than this device has. The runner then passes over it here."""
+    images = [memory.image for memory in plan.memories if memory.image]
+    sizes = [memory.size_bytes for memory in plan.memories]
+    return (
+        max(sizes, default=0) <= device.max_allocation_bytes
+        and sum(sizes) <= device.global_memory_bytes
+        and all(each.width <= device.max_image_width and each.height <= device.max_image_height for each in images)
+        and (device.half_images or not any(each.half for each in images))
+        and (device.half_arithmetic or not any("cl_khr_fp16" in program.prelude for program in plan.programs))
+    )
+
+
+def _run_once(entry: Entry, plan: Plan, device: Device, keep: bool) -> None:
+    """On zeros. Only whether it runs counts: the outputs are not read, and an index that zeros make bad is no fault."""
+    carried = carried_names(entry.graph)
+    zeros = {
+        port.name: np.zeros(port.value.shape, port.dtype) for port in entry.graph.inputs if port.name not in carried
+    }
+    try:
+        with Loaded(entry, plan, device, keep) as loaded, suppress(InputError):
+            loaded.session.predict(loaded.writes(zeros), ())
+    except DeviceError as error:
+        raise DeviceError(
+            f"the {plan.target} plan of entry {entry.name!r} does not run, so nothing was exported. "
+            f"`edgekit verify --target {plan.target} --precision {plan.precision}` looks for the layer.\n{error}"
+        ) from error
 
 
 def library_files(folder: str | os.PathLike[str]) -> dict[Path, Path]:

@@ -3,12 +3,23 @@
 
 typedef enum { SAME_DRIVER, SAME_DEVICE, SAME_FAMILY, PORTABLE, FOREIGN } Distance;
 
-/* A phone's target is named after its GPU: "QUALCOMM Adreno(TM)", "Mali-G76", "PowerVR Rogue GE8320". */
+/* Each phone target, and the other word by which its GPUs are known, as in edgekit/compiler/targets.py. */
+static const char FAMILIES[][2][12] = {{"adreno", "qualcomm"}, {"mali", "immortalis"}, {"powervr", "imagination"}};
+
+static const char *phone_family(const Device *device) {
+  for (size_t i = 0; i < sizeof FAMILIES / sizeof *FAMILIES; i++)
+    for (size_t word = 0; word < 2; word++)
+      if (strcasestr(device->name, FAMILIES[i][word]) || strcasestr(device->vendor, FAMILIES[i][word]))
+        return FAMILIES[i][0];
+  return NULL;
+}
+
 static bool is_family(const char *target, const Device *device) {
+  const char *family = phone_family(device);
 #ifndef __ANDROID__
-  if (strcmp(target, "desktop") == 0) return strcmp(device->kind, "gpu") == 0 && !strcasestr(device->name, "mali");
+  if (strcmp(target, "desktop") == 0) return strcmp(device->kind, "gpu") == 0 && !family;
 #endif
-  return strcmp(target, device->kind) == 0 || strcasestr(device->name, target);
+  return strcmp(target, device->kind) == 0 || (family && strcmp(target, family) == 0);
 }
 
 static Distance distance(PlanLabel label, const Device *device) {
