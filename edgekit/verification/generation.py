@@ -1,7 +1,7 @@
 """Inputs for a model when the user gives none, each suited to what the graph does with it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from edgekit.ir import operators as op
 from edgekit.ir.operators.movement import Indexed
 from edgekit.ir.values import BOOL
 from edgekit.numerics.arguments import require
+from edgekit.passes.dead_code import remove_dead_code
 from edgekit.verification.analysis import kind
 
 SETS = 3
@@ -47,7 +48,11 @@ class Use:
 def generate_inputs(graph: Graph, seed: int = 0) -> Iterator[dict[str, Array]]:
     """A few input sets; for a model with state, a longer sequence. Carried inputs are left out."""
     require(seed >= 0, f"the seed must be 0 or more, not {seed}")
-    needs = {port.name: (port, _need(graph, port)) for port in graph.inputs if port.name not in carried_names(graph)}
+    needs = {
+        port.name: (port, _within_checks(graph, port, _need(graph, port)))
+        for port in graph.inputs
+        if port.name not in carried_names(graph)
+    }
     for index in range(SETS_WITH_STATE if graph.states else SETS):
         random = np.random.default_rng([seed, index])
         yield {
@@ -75,6 +80,24 @@ def _need(graph: Graph, port: Port) -> Need:
     counts = value.rank < 2 or value.dtype.kind == "u"
     divides = any(use.position == 1 and kind(use.node) not in ("add", "subtract", "multiply") for use in uses)
     return Need("whole", 1 if counts or divides else -9, 9)
+
+
+def _within_checks(graph: Graph, port: Port, need: Need) -> Need:
+    """Narrows whole numbers to what the graph's checks compare them with, so that no prediction is refused."""
+    if need.form != "whole" or not graph.checks:
+        return need
+    computing = set(remove_dead_code(replace(graph, checks=None)).nodes)
+    low, high = need.low, need.high
+    for use in _uses(graph, port.value):
+        limit = _other_constant(use.node, use.position)
+        if use.node in computing or use.summed or kind(use.node) != "less" or limit is None:
+            continue
+        bound = (int(limit.max()) - use.offset) / use.scale
+        if use.position == 1:
+            low, high = min(low, np.floor(bound)), min(high, np.floor(bound))
+        elif (use.scale, use.offset) == (1, 0):
+            low, high = max(low, bound), max(high, bound)
+    return Need("whole", low, high)
 
 
 def _uses(graph: Graph, start: Value) -> Iterator[Use]:

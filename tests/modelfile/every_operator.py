@@ -112,4 +112,5 @@ def every_operator():
                 ports.append(Port(label, results[0], trim=Trim(0, results[1])))
             else:
                 ports += [Port(f"{label} {index}" if index else label, each) for index, each in enumerate(results)]
+    graph.check_range(inputs[3], -1000, 1000, "index", "a table")
     return graph.finish(ports)

@@ -12,9 +12,6 @@ from edgekit.compiler.tensors import Tensor
 from edgekit.ir import Value
 from edgekit.ir import operators as op
 
-MOST_UPDATES_PER_ITEM = 16384
-"""In one dispatch on a GPU, whose watchdog ends a long kernel. The next dispatch goes on, so the order is kept."""
-
 
 @lowers(op.Concat)
 def concat(context: Context, group: Group, operator: op.Concat, *parts: Value) -> None:
@@ -84,7 +81,7 @@ def scatter(context: Context, group: Group, operator: op.Scatter, x: Value, indi
     else:
         positions, values = axis_last(positions, operator.axis), axis_last(values, operator.axis)
     length = positions.shape[-1]
-    step = max(length, 1) if context.target.serial else MOST_UPDATES_PER_ITEM
+    step = context.target.longest_loop // 4  # an update is up to four accesses. Dispatches run in order
     for start in range(0, length, step):
         kernel = over_positions(Kernel("scatter"), positions.shape[:-1]).define(combine=operator.combine)
         kernel.bind("indices", positions).bind("updates", values).bind("y", axis_last(y, operator.axis), writes=True)

@@ -135,6 +135,13 @@ def scatter(sample: Sample, combine: Any, dtype: str) -> Value:
 
 
 @case(exact=True)
+def scatter_in_several_dispatches(sample: Sample) -> Value:
+    return sample.apply(
+        op.Scatter(0), sample.tensor(5000), indices(sample, (20_000,), 5000, "int64"), sample.tensor(20_000)
+    )
+
+
+@case(exact=True)
 def scatter_to_known_places(sample: Sample) -> Value:
     """No two are the same, so all are written at once."""
     known = sample.constant(np.broadcast_to(np.array([[4], [-1], [0], [2]]), (4, 5)))

@@ -10,6 +10,7 @@ from edgekit.compiler import compile_graph
 from edgekit.deployment import Loaded
 from edgekit.errors import InputError
 from edgekit.modelfile import Entry
+from edgekit.verification import generate_inputs
 from tests.frontends.onnx.harness import difference, floats, make_case, normal, one_node, text_case, whole
 
 TABLE = normal(5, 3)
@@ -155,3 +156,13 @@ def test_a_loop_that_never_runs_checks_nothing():
     }""".replace("none, )", 'none, "")')
     case = text_case(text, x=TABLE, i=np.int64(9))
     assert reference.run(case.imported(), case.inputs)["y"].shape == (0, 3)
+
+
+def test_generated_inputs_keep_to_the_checks():
+    new, past = [normal(1, 3, 8)] * 3, [normal(1, 1, 6, 8)] * 2
+    heads = {"num_heads": 1, "kv_num_heads": 1}
+    later = one_node("com.microsoft.GroupQueryAttention", *new, *past, int32(8), np.int32(9), fed=6, outputs=3, **heads)
+    for case in [later, *(build(good[0]) for build, good, _ in RANGES.values())]:
+        graph = passes.optimize(case.imported())
+        for inputs in (each for seed in range(4) for each in generate_inputs(graph, seed)):
+            assert reference.run(graph, inputs).keys() == {port.name for port in graph.outputs}

@@ -122,7 +122,6 @@ def attention(
 
 
 @converts("RotaryEmbedding")
-@in_float32
 def rotary_embedding(
     graph: OnnxBuilder,
     x: Value,
@@ -135,8 +134,27 @@ def rotary_embedding(
     rotary_embedding_dim: int = 0,
 ) -> Value:
     if positions:
-        rows = cosines.shape[0]
-        graph.check_range(positions, 0, rows - 1, "position", f"a rotary table of size {rows}")
+        check_positions(graph, positions, cosines)
+    layout = {"interleaved": interleaved, "num_heads": num_heads, "rotary_embedding_dim": rotary_embedding_dim}
+    return rotate(graph, x, cosines, sines, positions, **layout)
+
+
+def check_positions(graph: OnnxBuilder, positions: Value, table: Value) -> None:
+    graph.check_range(positions, 0, table.shape[0] - 1, "position", f"a rotary table of size {table.shape[0]}")
+
+
+@in_float32
+def rotate(
+    graph: OnnxBuilder,
+    x: Value,
+    cosines: Value,
+    sines: Value,
+    positions: Value | None = None,
+    *,
+    interleaved: int = 0,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
+) -> Value:
     heads = x if x.rank == 4 else graph.reshape(x, (*x.shape[:2], num_heads, x.shape[2] // num_heads))
     cosines, sines = (
         recipes.unsqueeze(graph, graph.gather(table, positions, 0) if positions else table, [1 if x.rank == 4 else 2])

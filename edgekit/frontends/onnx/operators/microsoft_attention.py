@@ -158,13 +158,14 @@ def group_query_attention(
     # A first prompt starts at 0, and may be padded after its last position.
     starts = graph.zeros(last.shape, INT64) if length == total_length else graph.subtract(last, length - 1)
     if do_rotary:
+        implied = not positions and capacity <= cosines.shape[0]  # by the check of `last`, which all layers share
         if not positions or length == total_length:
             first = graph.slice(graph.reshape(positions, [-1]), {0: slice(1)}) if positions else starts
             positions = graph.add(graph.reshape(first, (-1, 1)), graph.positions(length))
+        if not implied:
+            attention.check_positions(graph, positions, cosines)
         turn = {"interleaved": rotary_interleaved, "rotary_embedding_dim": 2 * cosines.shape[1]}
-        queries, keys = (
-            attention.rotary_embedding(graph, x, cosines, sines, positions, **turn) for x in (queries, keys)
-        )
+        queries, keys = (attention.rotate(graph, x, cosines, sines, positions, **turn) for x in (queries, keys))
     keys = _appended(graph, past_keys, keys, starts, total_length)
     values = _appended(graph, past_values, values, starts, total_length)
 
