@@ -11,11 +11,11 @@
       for (int entry = first + 1; entry < end; entry++) {
         const int j = {{ candidate("entry") }};
         const {{ x.type }} value = {{ read(x, i + ["j"]) }};
-        if (value {{ ">" if largest else "<" }}{{ "=" if last }} best || (value != value{{ "" if last else " && best == best" }})) {
+        if ({{ holds("value", (">" if largest else "<") ~ ("=" if last else ""), "best", x.type) }} || ({{ is_nan("value", x.type) }}{{ "" if last else " && !" ~ is_nan("best", x.type) }})) {
           best = value;
           found = j;
         }
       }
-      {{ write(winners, position, "found") if winners is defined else emit(i, "found") }};
+      {{ write(winners, position, "found") if winners is defined else emit(i, convert("found", "int", "long", 1)) }};
 {% endcall %}
 }

@@ -2,7 +2,7 @@
 {% from "common/kernel.cl" import kernel, emit, each_position with context %}
 {{ kernel() }} {
 {% if stray is defined %}
-  if ({{ read(stray, []) }} != no_stray) return; /* A check has failed, so this copy of state is not made. */
+  if ({{ holds(read(stray, []), "!=", "no_stray", stray.type) }}) return; /* A check has failed, so this copy of state is not made. */
 {% endif %}
 {% call(i) each_position() %}
       {{ emit(i) }};

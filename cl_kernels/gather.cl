@@ -4,9 +4,9 @@
 {% set T = vector(x.type, width) %}
 {{ kernel() }} {
 {% call(i) each_position() %}
-      const {{ indices.type }} given = {{ read(indices, i) }}, index = given < 0 ? given + size : given;
-      {{ T }} value = ({{ T }})(0);
-      if (index >= 0 && index < size) value = {{ read(x, i + ["(int)index"], "left") }};
+      const int given = {{ read_index(indices, i) }}, index = given < 0 ? given + size : given;
+      {{ T }} value = {{ zero(x.type, width) }};
+      if (index >= 0 && index < size) value = {{ read(x, i + ["index"], "left") }};
       {{ emit(i, "value") }};
 {% endcall %}
 }

@@ -8,7 +8,7 @@
     {% if centered %}
 {{ fold(0, "total", "add", "0.0f", "value") }}
     {% endif %}
-    const {{ T }} mean = {{ "total / count" if centered else "(%s)(0.0f)" % T }};
+    const {{ T }} mean = {{ "divide_%s(total, count)" % T if centered else "(%s)(0.0f)" % T }};
 {{ fold(1 if centered else 0, "squares", "add", "0.0f", "(value - mean) * (value - mean)") }}
     const {{ T }} scale = ({{ T }})(1.0f) / sqrt(squares / count + ({{ T }})(epsilon));
     {% call each_element() %}

@@ -6,7 +6,7 @@
       {% for axis in range(rank) %}
       const int j{{ axis }} = i{{ axis }} - before{{ axis }};
       {% endfor %}
-      {{ T }} value = ({{ T }})({{ read(fill, []) }});
+      {{ T }} value = {{ splat(read(fill, []), x.type, width) }};
       if ({% for axis in range(rank) %}(uint)j{{ axis }} < (uint)size{{ axis }}{{ "" if loop.last else " && " }}{% endfor %}) {
         const int inside = size{{ rank - 1 }} - j{{ rank - 1 }};
         value = first_lanes_{{ T }}({{ read(x, names("j", rank), "inside") }}, inside, value);

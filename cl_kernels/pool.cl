@@ -15,7 +15,7 @@ min({{ "(" if dilated }}max({{ bound }}{{ axis }} - origin{{ axis }}, 0){{ " + d
       {% endif %}
       {% endfor %}
       {% set continues = earlier is defined and kind != "average" %}
-      {{ T }} result = {{ read(earlier, i, "left") if continues else "(%s)(start)" % T }};
+      {{ T }} result = {{ read(earlier, i, "left") if continues else splat("start", x.type, width) }};
       int found = {{ read(earlier_found, i) if continues else -1 }};
       {% for axis in axes %}
       for (int tap{{ axis }} = first_tap{{ axis }}, j{{ axis }} = origin{{ axis }} + tap{{ axis }} * dilation{{ axis }}; tap{{ axis }} < end_tap{{ axis }}; tap{{ axis }}++, j{{ axis }} += dilation{{ axis }})
@@ -24,7 +24,7 @@ min({{ "(" if dilated }}max({{ bound }}{{ axis }} - origin{{ axis }}, 0){{ " + d
       {
         const {{ T }} value = {{ read(x, ["i0"] + names("j", rank - 2) + i[-1:], "left") }};
         {% if kind == "argmax" %}
-        if (found < 0 || value > result || (value != value && result == result)) {
+        if (found < 0 || {{ holds("value", ">", "result", x.type) }} || ({{ is_nan("value", x.type) }} && !{{ is_nan("result", x.type) }})) {
           result = value;
           found = {{ "(" * (rank - 2) }}0{% for axis in axes %} * size{{ axis }} + j{{ axis }}){% endfor %};
         }
@@ -40,11 +40,11 @@ min({{ "(" if dilated }}max({{ bound }}{{ axis }} - origin{{ axis }}, 0){{ " + d
       {{ write(later, i, "result", "left") }};
       {{ write(later_found, i, "found") }};
       {% elif kind == "average" %}
-      {{ emit(i, "result / (%s)((float)max(counted, 1))" % T) }};
+      {{ emit(i, "divide_%s(result, (%s)((float)max(counted, 1)))" % (T, T)) }};
       {% elif kind == "max" %}
-      {{ emit(i, "found < 0 ? (%s)(lowest) : result" % T) }};
+      {{ emit(i, "found < 0 ? %s : result" % splat("lowest", x.type, width)) }};
       {% else %}
-      {{ emit(i, "found") }};
+      {{ emit(i, convert("found", "int", "long", 1)) }};
       {% endif %}
 {% endcall %}
 }

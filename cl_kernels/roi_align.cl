@@ -8,7 +8,7 @@
 {{ kernel() }} {
   #pragma OPENCL FP_CONTRACT OFF
 {% call(i) each_position() %}
-      const {{ batches.type }} picture = {{ read(batches, ["i0"]) }};
+      const int picture = {{ read_index(batches, ["i0"]) }};
       {% for axis, corner in [(0, 1), (1, 0)] %}
       const float start{{ axis }} = {{ edge(corner) }}, length{{ axis }} = subtract_float({{ edge(corner + 2) }}, start{{ axis }});
       const float bin{{ axis }} = divide_float({{ "length%d" % axis if half_pixel else "fmax(length%d, 1.0f)" % axis }}, extent{{ axis + 1 }});
@@ -34,7 +34,7 @@
         const float high{{ axis }}_share = near{{ axis }} - low{{ axis }}, low{{ axis }}_share = 1.0f - high{{ axis }}_share;
       {% endfor %}
         {% for row in ["low0", "high0"] %}{% for column in ["low1", "high1"] %}
-        result = {{ combine }}_{{ T }}(result, ({{ T }})({{ row }}_share * {{ column }}_share) * {{ read(x, ["(int)picture", row, column, "i3"], "left") }});
+        result = {{ combine }}_{{ T }}(result, ({{ T }})({{ row }}_share * {{ column }}_share) * {{ read(x, ["picture", row, column, "i3"], "left") }});
         {% endfor %}{% endfor %}
       }}
       {% if earlier is defined %}

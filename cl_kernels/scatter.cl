@@ -4,13 +4,13 @@
 {{ kernel() }} {
 {% call(i) each_position() %}
       for (int update = start; update < stop; update++) {
-        const {{ indices.type }} given = {{ read(indices, i + ["update"]) }}, index = given < 0 ? given + size : given;
+        const int given = {{ read_index(indices, i + ["update"]) }}, index = given < 0 ? given + size : given;
         if (index < 0 || index >= size) continue;
         {{ y.type }} value = {{ read(updates, i + ["update"]) }};
         {% if combine != "replace" %}
-        value = {{ combine }}_{{ y.type }}({{ read(y, i + ["(int)index"]) }}, value);
+        value = {{ combine }}_{{ y.type }}({{ read(y, i + ["index"]) }}, value);
         {% endif %}
-        {{ write(y, i + ["(int)index"], "value") }};
+        {{ write(y, i + ["index"], "value") }};
       }
 {% endcall %}
 }

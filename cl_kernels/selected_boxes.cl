@@ -15,7 +15,7 @@
     if (row == 0) {{ write(count, [], "total") }};
     if (row >= capacity) continue;
     {% for value in ["batch", "kind", "box"] %}
-    {{ write(rows, ["row", loop.index0], value) }};
+    {{ write(rows, ["row", loop.index0], convert(value, "int", "long", 1)) }};
     {% endfor %}
   }
 }

@@ -19,8 +19,8 @@
       while (low < high) {
         const int middle = (low + high) / 2, other_position = {{ entry("run", "middle") }};
         const {{ x.type }} other = {{ read(x, i + ["other_position"]) }};
-        const bool same = other == value || (other != other && value != value);
-        if (same ? other_position < position : {{ "other > value || other != other" if largest else "other < value || value != value" }}) low = middle + 1;
+        const bool same = {{ holds("other", "==", "value", x.type) }} || ({{ is_nan("other", x.type) }} && {{ is_nan("value", x.type) }});
+        if (same ? other_position < position : {{ holds("other", ">" if largest else "<", "value", x.type) }} || {{ is_nan("other" if largest else "value", x.type) }}) low = middle + 1;
         else high = middle;
       }
       ahead += low;
@@ -30,7 +30,7 @@
     {{ write(merged, ["line", "merged_run * merged_kept + ahead"], "position") }};
     {% else %}
     {{ write(values, i + ["ahead"], "value") }};
-    {{ write(positions, i + ["ahead"], "position") }};
+    {{ write(positions, i + ["ahead"], convert("position", "int", "long", 1)) }};
     {% endif %}
   }
 }

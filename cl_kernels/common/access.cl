@@ -31,7 +31,7 @@
 {% set suffix = vector(x.stored, x.width) %}
 {% if x.mode == "texel" %}read_imagef({{ x.name }}, ZERO_OUTSIDE, {{ position }})
 {%- elif x.mode == "elements" %}load_{{ vector("image", x.width) }}({{ x.name }}, {{ x.name }}_row, {{ position }}, {{ x.name }}_stride{{ x.axis }}, {{ left }})
-{%- elif x.mode == "splat" %}({{ vector(x.raw, x.width) }})(load_{{ x.stored }}({{ position }}))
+{%- elif x.mode == "splat" %}{{ splat("load_%s(%s)" % (x.stored, position), x.raw, x.width) }}
 {%- elif x.mode == "tail" %}load_tail_{{ suffix }}({{ position }}, {{ left }})
 {%- elif x.mode == "lanes" %}load_lanes_{{ suffix }}({{ position }}, {{ x.name }}_stride{{ x.axis }}, {{ left }})
 {%- elif x.mode == "unaligned" %}load_unaligned_{{ suffix }}({{ position }})
@@ -60,7 +60,7 @@
 {% macro write(y, coordinates, value, left=none) -%}
 {% set left = left or y.width %}
 {% set T = vector(y.raw, y.width) %}
-{% set value = "first_lanes_%s(%s, %s, (%s)(0))" % (T, value, left, T) if y.clears_padding else value %}
+{% set value = "first_lanes_%s(%s, %s, %s)" % (T, value, left, zero(y.raw, y.width)) if y.clears_padding else value %}
 {% set suffix, position = vector(y.stored, y.width), at(y, coordinates) %}
 {% if y.mode == "texel" %}write_imagef({{ y.name }}, {{ position }}, {{ "round_to_half_float4(%s)" % value if y.stored == "half" else value }})
 {%- elif y.mode == "tail" %}store_tail_{{ suffix }}({{ position }}, {{ left }}, {{ value }})
@@ -71,7 +71,43 @@
 {%- endmacro %}
 
 {% macro convert(value, source, destination, width) -%}
-{{ value if source == destination else "convert_%s(%s)" % (vector(destination, width), value) }}
+{% if source == destination %}{{ value }}
+{%- elif source in emulated and destination not in ("int", "uint", "float", "long", "ulong") %}{{ convert(convert(value, source, "int", width), "int", destination, width) }}
+{%- elif source in emulated %}to_{{ destination }}_{{ vector(source, width) }}({{ value }})
+{%- elif destination in emulated %}from_{{ source }}_{{ vector(destination, width) }}({{ value }})
+{%- else %}convert_{{ vector(destination, width) }}({{ value }})
+{%- endif %}
+{%- endmacro %}
+
+{# What C's own syntax cannot do for a type that may be `emulated`: a 64-bit integer on a device without them. #}
+{% macro lanes(values, type) -%}
+{{ ("(%s){%s}" if type in emulated else "(%s)(%s)") % (vector(type, values | length), values | join(", ")) }}
+{%- endmacro %}
+
+{% macro splat(value, type, width) -%}
+{% if type not in emulated %}({{ vector(type, width) }})({{ value }})
+{%- else %}{{ "splat_%s(%s)" % (vector(type, width), value) if width > 1 else value }}
+{%- endif %}
+{%- endmacro %}
+
+{% macro zero(type, width) -%}
+{{ ("(%s){0}" if type in emulated else "(%s)(0)") % vector(type, width) }}
+{%- endmacro %}
+
+{# Of scalars. #}
+{% macro holds(a, relation, b, type) -%}
+{% if type not in emulated %}({{ a }} {{ relation }} {{ b }})
+{%- else %}(compare_{{ type }}({{ a }}, {{ b }}) {{ relation }} 0)
+{%- endif %}
+{%- endmacro %}
+
+{% macro is_nan(value, type) -%}
+{{ "(%s != %s)" % (value, value) if type == "float" else "false" }}
+{%- endmacro %}
+
+{# An index as an int. One that is too large for an int stays outside every tensor. #}
+{% macro read_index(x, coordinates) -%}
+{{ read(x, coordinates) if x.type == "int" else "to_index_%s(%s)" % (x.type, read(x, coordinates)) }}
 {%- endmacro %}
 
 {# Declares the coordinates of a row-major position. #}

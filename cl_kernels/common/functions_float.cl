@@ -5,15 +5,13 @@
 {%- else %}MULTIPLY_ADD({{ polynomial(x, coefficients[1:]) }}, {{ x }}, (T)({{ coefficients[0] }}f))
 {%- endif %}
 {%- endmacro %}
-INLINE T FUNCTION(add)(T a, T b) { return a + b; }
-INLINE T FUNCTION(subtract)(T a, T b) { return a - b; }
-INLINE T FUNCTION(multiply)(T a, T b) { return a * b; }
-INLINE T FUNCTION(divide)(T a, T b) { return a / b; }
 INLINE T FUNCTION(negate)(T x) { return -x; }
 INLINE T FUNCTION(abs)(T x) { return JOIN(as_, T)(JOIN(as_, INT)(x) & (INT)(0x7fffffff)); }
 INLINE T FUNCTION(signed_like)(T magnitude, T x) {
   return JOIN(as_, T)(JOIN(as_, BITS)(magnitude) | (JOIN(as_, BITS)(x) & (BITS)(0x80000000u)));
 }
+{% include "common/rounding.cl" %}
+
 INLINE INT FUNCTION(is_nan)(T x) { return FUNCTION(truth)(x != x); }
 INLINE INT FUNCTION(is_inf)(T x) { return FUNCTION(truth)(FUNCTION(abs)(x) == (T)(INFINITY)); }
 
@@ -25,7 +23,7 @@ INLINE T FUNCTION(minimum)(T a, T b) { return a > b || b != b ? b : a; }
 INLINE T FUNCTION(clip)(T x, T low, T high) { return FUNCTION(at_most)(FUNCTION(at_least)(x, low), high); }
 INLINE T FUNCTION(bound)(T x, T low, T high) { return x == x ? FUNCTION(clip)(x, low, high) : (T)(0.0f); }
 
-{% for builtin in "log sqrt floor ceil asin acos atan sinh cosh asinh acosh atanh".split() %}
+{% for builtin in "log floor ceil asin acos atan sinh cosh asinh acosh atanh".split() %}
 INLINE T FUNCTION({{ builtin }})(T x) { return {{ builtin }}(x); }
 {% endfor %}
 /* Lane by lane: PoCL's vector forms are wrong in every lane when one holds a huge argument. */
@@ -34,13 +32,13 @@ INLINE T FUNCTION({{ builtin }})(T x) { return (T)({% for lane in range(width) %
 {% endfor %}
 INLINE T FUNCTION(atan2)(T a, T b) { return atan2(a, b); }
 INLINE T FUNCTION(power)(T a, T b) { return pow(a, b); }
-INLINE T FUNCTION(floor_divide)(T a, T b) { return floor(a / b); }
+INLINE T FUNCTION(floor_divide)(T a, T b) { return floor(FUNCTION(divide)(a, b)); }
 INLINE T FUNCTION(remainder)(T a, T b) { return fmod(a, b); }
 INLINE T FUNCTION(modulo)(T a, T b) {
   const T rest = fmod(a, b);
-  return rest != (T)(0.0f) && (rest < (T)(0.0f)) != (b < (T)(0.0f)) ? rest + b : rest;
+  return rest != (T)(0.0f) && (rest < (T)(0.0f)) != (b < (T)(0.0f)) ? FUNCTION(add)(rest, b) : rest;
 }
-{% if serial %}
+{% if ieee_cpu %}
 /* PoCL's rint is a call. A sum with 2^23 has no bits left for a fraction. */
 INLINE T FUNCTION(round_even)(T x) {
   const T size = FUNCTION(abs)(x);
@@ -53,6 +51,17 @@ INLINE T FUNCTION(round_away)(T x) {
   const T even = FUNCTION(round_even)(x), half_step = FUNCTION(signed_like)((T)(0.5f), x);
   return x - even == half_step ? x + half_step : even;
 }
+/* A quotient that rounds to the same whole number as the exact one. Only near a tie does it need to be exact. */
+INLINE T FUNCTION(in_steps)(T x, T step) {
+  {% if ieee_cpu %}
+  return x / step;
+  {% else %}
+  const T rough = x / step;
+  const MASK doubtful = (T)(0.5f) - FUNCTION(abs)(rough - rint(rough)) <= FUNCTION(abs)(rough) * (T)(0x1p-20f);
+  if ({{ "any(doubtful)" if width > 1 else "doubtful" }}) return FUNCTION(divide)(x, step);
+  return rough;
+  {% endif %}
+}
 
 /* To the nearest half, ties to even. Images get this too, since their own conversion may round toward zero. */
 INLINE T FUNCTION(round_to_half)(T x) {
@@ -63,7 +72,7 @@ INLINE T FUNCTION(round_to_half)(T x) {
   return x == x ? FUNCTION(signed_like)(rounded > (T)(65504.0f) ? (T)(INFINITY) : rounded, x) : x;
 }
 
-{% if serial %}
+{% if ieee_cpu %}
 /* 2^n e^r. The factor 2^n is applied in two halves, which reaches both infinity and the denormals. */
 INLINE T FUNCTION(exp)(T x) {
   const T inside = FUNCTION(clip)(x, (T)(-104.0f), (T)(89.0f));

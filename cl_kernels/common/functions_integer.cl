@@ -41,6 +41,9 @@ INLINE T FUNCTION(power)(T a, T b) {
   }
   return b < (T)(0) && FUNCTION(abs)(a) != (T)(1) ? (T)(0) : result;
 }
+{% if width == 1 %}
+INLINE int FUNCTION(to_index)(T x) { return (int)clamp(x, (T)({{ "-INT_MAX" if signed else 0 }}), (T)(INT_MAX)); }
+{% endif %}
 /* Not convert_T_sat: drivers disagree at the ends of the range. */
 INLINE T FUNCTION(saturate)(FLOAT x) {
   const FLOAT low = (FLOAT)({{ "-0x1p%df" % (size - 1) if signed else "0.0f" }}), high = (FLOAT)(0x1p{{ size - 1 if signed else size }}f);

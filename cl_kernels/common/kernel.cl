@@ -4,6 +4,13 @@
 {% for type, name in parameters %}{{ type }} {{ name }}{{ "" if loop.last else ",\n    " }}{% endfor %}
 {%- endmacro %}
 
+{% macro _call(step, width) -%}
+{% if step.function != "convert" %}{{ step.function }}_{{ vector(step.family, width) }}({{ step.arguments | join(", ") }})
+{%- elif may_truncate and step.result.type == "float" and step.family not in emulated %}convert_{{ vector("float", width) }}_rte({{ step.arguments[0] }})
+{%- else %}{{ convert(step.arguments[0], step.family, step.result.type, width) }}
+{%- endif %}
+{%- endmacro %}
+
 {# Runs the fused elementwise steps on one result, and stores it. #}
 {% macro _emit_function(e) %}
 {% set coordinates, width = names("i", e.output.moves | length), e.output.width %}
@@ -15,10 +22,10 @@ INLINE void {{ name }}_emit({{ _declare(e.parameters) }}
   const {{ vector(x.type, width) }} operand{{ loop.index }} = {{ read(x, coordinates, "left") }};
   {% endfor %}
   {% for type in e.scalars %}
-  const {{ vector(type, width) }} scalar{{ loop.index0 }} = ({{ vector(type, width) }})(scalar{{ loop.index0 }}_data);
+  const {{ vector(type, width) }} scalar{{ loop.index0 }} = {{ splat("scalar%d_data" % loop.index0, type, width) }};
   {% endfor %}
   {% for step in e.steps %}
-  const {{ vector(step.result.type, width) }} {{ step.result.name }} = {{ step.function }}_{{ vector(step.family, width) }}({{ step.arguments | join(", ") }});
+  const {{ vector(step.result.type, width) }} {{ step.result.name }} = {{ _call(step, width) }};
   {% endfor %}
   {{ write(e.output, coordinates, e.result, "left") }};
 }

@@ -50,7 +50,7 @@
 
 {# Declares `result`: `function` over the line's `term`s. A kernel's folds are numbered from 0. #}
 {% macro fold(number, result, function, identity, term) %}
-    {{ T }} {{ result }} = ({{ T }})({{ identity }});
+    {{ T }} {{ result }} = {{ splat(identity, accumulator, width) }};
     {% if stage is none %}
 {{ _fold_steps(result, function, identity, term) }}
     {% elif number == stage %}
@@ -67,14 +67,14 @@
 {% macro _fold_steps(result, function, identity, term) %}
     for (int start = first_step; start < end_step; start += {{ 256 * (team or 1) }}) {
       const int stop = min(end_step, start + {{ 256 * (team or 1) }});
-      {{ T }} part = ({{ T }})({{ identity }});
+      {{ T }} part = {{ splat(identity, accumulator, width) }};
       {% call each_element("start", "stop") %}
-      part = {{ function }}_{{ T }}(part, {{ "first_lanes_%s(%s, left, (%s)(%s))" % (T, term, T, identity) if ragged else term }});
+      part = {{ function }}_{{ T }}(part, {{ "first_lanes_%s(%s, left, %s)" % (T, term, splat(identity, accumulator, width)) if ragged else term }});
       {% endcall %}
       {{ result }} = {{ function }}_{{ T }}({{ result }}, part);
     }
-    {% for lanes in {1: [], 4: ["2301", "1032"], 8: ["45670123", "23016745", "10325476"]}[width] if across %}
-    {{ result }} = {{ function }}_{{ T }}({{ result }}, {{ result }}.s{{ lanes }});
+    {% for order in {1: [], 4: ["2301", "1032"], 8: ["45670123", "23016745", "10325476"]}[width] if across %}
+    {{ result }} = {{ function }}_{{ T }}({{ result }}, {{ lanes(((result ~ ".s") ~ order | join(" %s.s" % result)).split(), accumulator) }});
     {% endfor %}
     {% if team %}
     shared[member] = {{ result }};

@@ -30,12 +30,15 @@ INLINE void store_unaligned_{{ S }}(__global half *p, {{ T }} x) {
   vstorea_half{{ n }}_rte(x, 0, (half *)&bits);
   vstore{{ n }}(bits, 0, (__global ushort *)p);
 }
+{% elif stored in emulated %}
+INLINE {{ T }} load_unaligned_{{ S }}(__global const {{ stored }} *p) { return load_{{ S }}(p); }
+INLINE void store_unaligned_{{ S }}(__global {{ stored }} *p, {{ T }} x) { store_{{ S }}(p, x); }
 {% else %}
 INLINE {{ T }} load_unaligned_{{ S }}(__global const {{ stored }} *p) { return {{ convert("vload%d(0, p)" % n, stored, type, width) }}; }
 INLINE void store_unaligned_{{ S }}(__global {{ stored }} *p, {{ T }} x) { vstore{{ n }}({{ convert("x", type, stored, width) }}, 0, p); }
 {% endif %}
 INLINE {{ T }} load_lanes_{{ S }}(__global const {{ stored }} *p, int stride, int left) {
-  return ({{ T }})({% for lane in range(width) %}load_{{ stored }}(p + min({{ lane }}, left - 1) * stride){{ "" if loop.last else ", " }}{% endfor %});
+  return {{ lanes(each_lane("load_%s(p + min(#, left - 1) * stride)" % stored, width), type) }};
 }
 RARE {{ T }} load_last_{{ S }}(__global const {{ stored }} *p, int left) { return load_lanes_{{ S }}(p, 1, left); }
 RARE void store_last_{{ S }}(__global {{ stored }} *p, int stride, int left, {{ T }} x) {

@@ -21,11 +21,15 @@
 {% if accessors | selectattr(0, "eq", "image") | list %}
 __constant sampler_t ZERO_OUTSIDE = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
 {% endif %}
+{% if families | selectattr(0, "in", emulated) | list %}
+{% include "common/wide.cl" %}
+
+{% endif %}
 {% for stored, type, width in accessors %}
 {% include "common/memory.cl" %}
 
 {% endfor %}
-{% for type, width in families %}
+{% for type, width in families if type not in emulated %}
 {% set bits = "long" if "long" in type else "int" %}
 #define T {{ vector(type, width) }}
 #define MASK {{ vector(bits, width) }}

@@ -29,7 +29,7 @@
       {% endfor %}
       {% endif %}
       {% for row in range(rows) %}
-      {{ T }} {% for v in range(vectors) %}sum{{ row }}_{{ v }} = ({{ T }})(0){{ ";" if loop.last else ", " }}{% endfor %}
+      {{ T }} {% for v in range(vectors) %}sum{{ row }}_{{ v }} = {{ zero(accumulator, width) }}{{ ";" if loop.last else ", " }}{% endfor %}
 
       {% endfor %}
 {% endmacro %}
@@ -46,7 +46,7 @@
           const {{ T }} w{{ lane }}_{{ v }} = {{ "staged_w[%d][step * 4 + %d][across]" % (v, lane) if staged else load(weights, _weights("k + %s" % lane, v), "column_count - column%d" % v) }};
           {% endfor %}
           {% for row in range(rows) %}
-          const {{ T }} a{{ row }}_{{ lane }} = ({{ T }})({{ caller(row) }});
+          const {{ T }} a{{ row }}_{{ lane }} = {{ splat(caller(row), accumulator, width) }};
           {% for v in range(vectors) %}
           {% set operands = "a%d_%s, w%s_%d" % (row, lane, lane, v) %}
           {% if accumulator == "float" %}

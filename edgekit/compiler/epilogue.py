@@ -41,7 +41,7 @@ class Term(NamedTuple):
 
 
 class Step(NamedTuple):
-    """result = function_<family><width>(arguments)"""
+    """result = function_<family><width>(arguments). The family of `convert` is the type that it takes."""
 
     result: Term
     function: str
@@ -119,7 +119,7 @@ class Epilogue:
         return result
 
     def convert(self, x: Term, kind: str) -> Term:
-        return x if x.type == kind else self.call("convert", x, family=kind)
+        return x if x.type == kind else self.call("convert", x, returns=kind)
 
     def wrap(self, x: Term, dtype: DType) -> Term:
         """Cuts an integer down to the bits of its type."""
@@ -148,7 +148,7 @@ class Epilogue:
                 return self.call("choose", *terms)
             case op.Quantize(rounding):
                 x, scale, zero_point = terms
-                steps = self.call(f"round_{rounding}", self.call("divide", x, scale))
+                steps = self.call(f"round_{rounding}", self.call("in_steps", x, scale))
                 return self.saturate(self.call("add", steps, self.convert(zero_point, "float")), dtype)
             case op.Dequantize():
                 x, scale, zero_point = terms

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgekit.compiler.arithmetic import Arithmetic
 from edgekit.compiler.assembly import assemble
 from edgekit.compiler.context import Context
 from edgekit.compiler.fusion import fuse
@@ -26,7 +27,7 @@ def compile_graph(graph: Graph, description: DeviceDescription, options: Compile
 def compile_together(jobs: Sequence[tuple[Graph, CompileOptions]], description: DeviceDescription) -> list[Plan]:
     """Plans of one target that all have the same programs, so that a kernel which they share is built once."""
     (target,) = {choose_target(options.target, description) for _, options in jobs}
-    library = Library(target)
+    library = Library(target, Arithmetic.of(target, description))
     plans = [_compile(Context(graph, target, description, options), library) for graph, options in jobs]
     programs = library.programs()
     return [replace(plan, programs=programs) for plan in plans]

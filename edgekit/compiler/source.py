@@ -1,10 +1,12 @@
 """Renders kernel templates, each distinct kernel once, and bundles them into programs."""
 
+import re
 from collections.abc import Hashable
 from functools import cache, lru_cache
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from edgekit.compiler.arithmetic import Arithmetic
 from edgekit.compiler.kernel import Emitter, Kernel, Operand
 from edgekit.compiler.targets import Target
 from edgekit.files import bundled
@@ -14,6 +16,8 @@ KERNELS_PER_PROGRAM = 48
 """Each program has a fixed cost to build; this many keep that small and still let a build show progress."""
 
 _FUNCTION_FAMILIES = {"float", "int", "uint", "long", "ulong"}
+_LONG = re.compile(r"(?<![a-z])(u?)long(?![a-z])")
+"""The 64-bit types, also within the names of functions. Their names are reserved even where they are missing."""
 
 
 def kernel_names() -> list[str]:
@@ -29,19 +33,24 @@ def _names(prefix: str, count: int) -> list[str]:
     return [f"{prefix}{index}" for index in range(count)]
 
 
+def _each_lane(pattern: str, width: int) -> list[str]:
+    return [pattern.replace("#", str(lane)) for lane in range(width)]
+
+
 @cache
-def _environment() -> Environment:
+def _environment(arithmetic: Arithmetic) -> Environment:
     loader = FileSystemLoader(bundled("cl_kernels"))
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.globals.update(vector=_vector, names=_names, zip=zip)
+    environment.globals.update(vector=_vector, names=_names, each_lane=_each_lane, zip=zip, **arithmetic._asdict())
     access = vars(environment.get_template("common/access.cl").make_module())
     environment.globals.update({name: macro for name, macro in access.items() if not name.startswith("_")})
     return environment
 
 
 @lru_cache(maxsize=1024)
-def _render(template: str, variables: tuple[tuple[str, Hashable], ...]) -> str:
-    return _environment().get_template(f"{template}.cl").render(dict(variables)) + "\n\n"
+def _render(template: str, variables: tuple[tuple[str, Hashable], ...], arithmetic: Arithmetic) -> str:
+    text = _environment(arithmetic).get_template(f"{template}.cl").render(dict(variables)) + "\n\n"
+    return _LONG.sub(r"\1wide", text) if arithmetic.emulated else text
 
 
 class _Bundle:
@@ -57,7 +66,8 @@ class _Bundle:
         operands = [each for each in kernel.structure.values() if isinstance(each, Operand)]
         if isinstance(emitter := kernel.structure.get("emitter"), Emitter):
             operands += [emitter.output, *emitter.operands]
-            used = {step.family for step in emitter.steps} & _FUNCTION_FAMILIES
+            used = {kind for step in emitter.steps for kind in (step.family, step.result.type)} | {emitter.takes or ""}
+            used &= _FUNCTION_FAMILIES
             self.families |= {(family, emitter.output.width) for family in used}
         if isinstance(accumulator := kernel.structure.get("accumulator"), str):
             self.families.add((accumulator, kernel.width))
@@ -66,19 +76,19 @@ class _Bundle:
             self.accessors |= {(stored, operand.raw, width) for width in (1, operand.width)}
             self.families |= {(operand.type, width) for width in (operand.width, kernel.width)}
 
-    def program(self, target: Target) -> Program:
+    def program(self, target: Target, arithmetic: Arithmetic) -> Program:
         accessors = tuple(sorted(self.accessors))
         variables = {"accessors": accessors, "families": tuple(sorted(self.families))}
         switches = {"serial": target.serial, "half_math": self.half_math}
-        # No warnings: some drivers print them, and a user can do nothing about them.
-        return Program(_render("common/prelude", (*variables.items(), *switches.items())), tuple(self.kernels), "-w")
+        prelude = _render("common/prelude", (*variables.items(), *switches.items()), arithmetic)
+        return Program(prelude, tuple(self.kernels), arithmetic.build_options)
 
 
 class Library:
     """The programs of one plan."""
 
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, target: Target, arithmetic: Arithmetic) -> None:
+        self._target, self._arithmetic = target, arithmetic
         self._bundles: list[_Bundle] = []
         self._known: dict[Hashable, tuple[int, str]] = {}
 
@@ -90,10 +100,12 @@ class Library:
             if len(self._known) % KERNELS_PER_PROGRAM == 0:
                 self._bundles.append(_Bundle())
             name = f"{kernel.template}_{len(self._known)}"
-            text = _render(kernel.template, (*variables, ("name", name), ("serial", self._target.serial)))
+            text = _render(
+                kernel.template, (*variables, ("name", name), ("serial", self._target.serial)), self._arithmetic
+            )
             self._bundles[-1].add(name, text, kernel)
             self._known[key] = (len(self._bundles) - 1, name)
         return self._known[key]
 
     def programs(self) -> tuple[Program, ...]:
-        return tuple(bundle.program(self._target) for bundle in self._bundles)
+        return tuple(bundle.program(self._target, self._arithmetic) for bundle in self._bundles)

@@ -111,6 +111,11 @@ def generic_description(name: str) -> DeviceDescription:
         half_images=False,
         extensions=(),
     )
+    if name == "cpu":
+        exact = (*description.float_config, "correctly_rounded_divide_sqrt")
+        description = replace(description, float_config=exact)
+    elif name in ("powervr", "portable"):  # some of these have only the embedded profile
+        description = replace(description, profile="embedded", int64=False, float_config=("round_to_zero",))
     if not choose_target(name, description).images:
         return description
     phone = {"max_image_width": 8192, "max_image_height": 8192, "half_images": True, "extensions": ("cl_khr_fp16",)}

@@ -19,6 +19,8 @@ def fold_affine(graph: Graph) -> Graph:
 def _fold(graph: Rewriter, node: Node) -> Value | None:
     if node.outputs[0].dtype != FLOAT32 or not (step := _as_affine(node)):
         return None
+    if node.operator == op.Binary("divide") and graph.feeds_step(node.output):
+        return None
     x, scale, shift = step
     bias: Array | None = None
     match graph.sole_origin(x):

@@ -70,7 +70,7 @@ def _binary(graph: Rewriter, kind: str, a: Value, b: Value, y: Value) -> Value |
     if (kind, number) == ("power", 2):
         return graph.multiply(a, a)
     match graph.sole_origin(a):
-        case op.Reduce("sum", axes), x if kind in ("multiply", "divide"):
+        case op.Reduce("sum", axes), x if kind == "divide" or (kind == "multiply" and not graph.feeds_step(y)):
             count = math.prod(x.shape[axis] for axis in axes)
             if count and math.isclose(number, count if kind == "divide" else 1 / count, rel_tol=1e-7):
                 return graph.reduce("mean", x, axes)

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from edgekit import reference
 from edgekit.ir import Builder, Graph, Node, Port, Trim, Value
+from edgekit.passes.steps import before_steps
 
 Rule = Callable[["Rewriter", Node], Value | Sequence[Value] | None]
 """Gives what stands for the node's outputs, built with the rewriter or found earlier in the graph; None keeps it."""
@@ -41,6 +43,14 @@ class Rewriter(Builder):
         """Empty for a value that no node computes."""
         node = self._producers.get(value)
         return origin_of(node) if node else ()
+
+    def feeds_step(self, value: Value) -> bool:
+        """Of an output of the node that is being visited."""
+        return value in self._before_steps
+
+    @cached_property
+    def _before_steps(self) -> set[Value]:
+        return before_steps(self._graph)
 
     def is_shared(self, value: Value) -> bool:
         return self._reads[value] > 1

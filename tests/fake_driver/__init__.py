@@ -33,6 +33,8 @@ class Settings:
     once: bool = False
     """The fault strikes one time, in whichever process comes first."""
     no_platform: bool = False
+    lax: bool = False
+    """Rewrites every program, and puts the `.cl` file beside the library before it: see lax.py."""
     noise: bool = False
     """Prints each call to stdout."""
     device_name: str | None = None

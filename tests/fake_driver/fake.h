@@ -10,3 +10,6 @@ enum { EXECUTION_FAILED = -14, INVALID_BUFFER_SIZE = -61, PLATFORM_NOT_FOUND = -
 extern const OpenCl HOLLOW;
 
 cl_int answer_query(const void *answer, size_t answer_size, size_t size, void *value, size_t *needed);
+
+/* Has the driver rewrite each program, and put the file's text before it. */
+void make_lax(OpenCl *driver, int prelude_file);

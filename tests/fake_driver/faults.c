@@ -45,6 +45,7 @@ static void start(void) {
   if (setting("real")) {
     OPENCL_FUNCTIONS(BIND)
   }
+  if (setting("lax")) make_lax(&inner, open_beside("cl", O_RDONLY));
 }
 
 /* Crashes, hangs, or says whether this call is to fail. */

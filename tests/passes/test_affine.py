@@ -43,3 +43,9 @@ def test_shared_or_quantised_weights_are_not_copied(net):
 def test_a_division_by_zero_stays_out_of_the_weights(net):
     y = net.divide(net.matmul(net.x(2, 3), net.weights(3, 2)), np.array([0, 2]))
     assert kinds(net.check(fold_affine, y)) == "MatMul divide"
+
+
+@pytest.mark.parametrize(("step", "left"), [("floor", "MatMul divide Reshape floor"), ("exp", "MatMul Reshape exp")])
+def test_a_division_before_a_rounding_stays_a_division(net, step, left):
+    y = net.divide(net.matmul(net.x(2, 4), net.weights(4, 6)), 49)
+    assert kinds(net.check(fold_affine, net.unary(step, net.reshape(y, (12,))))) == left

@@ -30,6 +30,23 @@ def suppression_of_many_boxes(sample: Sample) -> list[Value]:
     return [y for each in settings for y in sample.apply_all(op.NonMaxSuppression(*each), *operands)]
 
 
+@case(exact=True)
+def overlaps_at_the_threshold(sample: Sample) -> list[Value]:
+    """In each pair one box is exactly half of the other, which is not yet too much."""
+    pairs = [[[row, 0, row + 1, width], [row, 0, row + 1, 2 * width]] for row, width in enumerate(range(1, 61))]
+    operands = sample.given(np.reshape(pairs, (1, -1, 4)), np.float32), sample.tensor(1, 1, 120)
+    thresholds = (0.5, float(np.nextafter(np.float32(0.5), np.float32(0))))
+    return [y for each in thresholds for y in sample.apply_all(op.NonMaxSuppression(120, each, -9), *operands)]
+
+
+@case(exact=True)
+def roi_align_of_whole_bins(sample: Sample) -> Value:
+    """A bin of exactly n pixels has n samples, and a sample exactly on the edge of the map counts."""
+    x = sample.given(sample.random.fill((1, 2, 40, 40), np.int32, -99, 99), np.float32)
+    regions = sample.given([[-2, 1, 7 * n - 2, 7 * n + 1] for n in range(1, 9)], np.float32)
+    return sample.apply(op.RoiAlign("average", 7, 7, 0, 1.0, True), x, regions, sample.given([0] * 8, np.int32))
+
+
 @case("average", "max")
 def roi_align(sample: Sample, kind: Any) -> list[Value]:
     """Regions inside, across and outside the image, of no size, and of a batch that is not there."""

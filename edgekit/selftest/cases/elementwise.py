@@ -93,6 +93,29 @@ def quantize_ties(sample: Sample, rounding: str, dtype: str) -> Value:
     return sample.apply(op.Quantize("even" if rounding == "even" else "away"), x, scale, zero_point)
 
 
+@case(exact=True)
+def last_bits(sample: Sample) -> list[Value]:
+    """These are rounded to nearest on every device, since a floor, a cast or a comparison may follow."""
+
+    def compute(name: str, a: Value, b: Value) -> Value:
+        return sample.unary(name, sample.unary("abs", a)) if name == "sqrt" else sample.binary(name, a, b)
+
+    divisors, quotients = sample.random.fill((2, 3000), np.int32, 1, 999).astype(np.float32)
+    spread = sample.data((2, 3000)) * np.exp2(sample.random.fill((2, 3000), np.int32, -14, 14)).astype(np.float32)
+    whole = [[quotients * divisors, divisors], [quotients * quotients, -quotients]]
+    names = ["add", "subtract", "multiply", "divide", "floor_divide", "modulo", "remainder", "sqrt"]
+    return by_row(sample, names, list(np.concatenate([*whole, spread], axis=1)), compute)
+
+
+@case("even", more=["away"], exact=True)
+def quantize_near_ties(sample: Sample, rounding: str) -> Value:
+    """Only the correctly rounded quotient tells which way these go."""
+    scales = sample.random.fill((30, 1), np.float32, 0.001, 3)
+    x = sample.given(scales * np.arange(-99.5, 100, dtype=np.float32))
+    operator = op.Quantize("even" if rounding == "even" else "away")
+    return sample.apply(operator, x, sample.constant(scales), sample.constant(3, "int8"))
+
+
 @case("int8", "int32", more=INTEGER_TYPES[:6])
 def dequantize_by_channel(sample: Sample, dtype: str) -> Value:
     channels = sample.edge(4)

@@ -37,6 +37,14 @@ def any_window(sample: Sample, name: str, axes: int, dtype: str) -> Value:
     return sample.apply(op.Pool(strides, dilations, before, after, kind, window, overhang, kind != name), x)
 
 
+@case(exact=True)
+def means_of_whole_numbers(sample: Sample) -> list[Value]:
+    """A mean that is whole must not fall short of it."""
+    x = sample.given(np.broadcast_to(np.arange(1, 100).reshape(1, -1, 1), (1, 99, 97)), np.float32)
+    pools = [sample.apply(op.Pool((9,), (1,), (40,), (40,), "average", (size,), (0,)), x) for size in (41, 94)]
+    return [*pools, sample.reduce("mean", x, [2])]
+
+
 def table(sample: Sample, extent: int, taps: int) -> list[Value]:
     shape = (sample.size(2 * extent, 3 * extent), taps)
     weights = (

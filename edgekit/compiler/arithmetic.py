@@ -1,0 +1,28 @@
+"""What a device's arithmetic can be trusted with, which decides how the kernels' functions are written."""
+
+from typing import NamedTuple
+
+from edgekit.compiler.targets import Target
+from edgekit.plan import DeviceDescription
+
+
+class Arithmetic(NamedTuple):
+    """Each field is a variable of every template."""
+
+    ieee_cpu: bool
+    """A CPU that rounds to nearest, divides exactly and so needs no corrections. A GPU always gets them."""
+    may_truncate: bool
+    """Whether sums, products and conversions may round toward zero."""
+    emulated: tuple[str, ...]
+    """The integer types that the device lacks, and `common/wide.cl` stands in for."""
+
+    @classmethod
+    def of(cls, target: Target, description: DeviceDescription) -> "Arithmetic":
+        nearest = "round_to_nearest" in description.float_config
+        divides = "correctly_rounded_divide_sqrt" in description.float_config
+        return cls(target.serial and nearest and divides, not nearest, () if description.int64 else ("long", "ulong"))
+
+    @property
+    def build_options(self) -> str:
+        # No warnings: some drivers print them, and a user can do nothing about them.
+        return "-w -cl-fp32-correctly-rounded-divide-sqrt" if self.ieee_cpu else "-w"
