@@ -7,6 +7,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from edgekit.errors import (
+    ConverterError,
     DeviceError,
     EdgekitError,
     HalfRangeWarning,
@@ -18,8 +19,9 @@ from edgekit.errors import (
 
 __version__ = "0.1.0"
 __all__ = [
-    "DeviceError", "EdgekitError", "HalfRangeWarning", "ImageInput", "InputError", "Model", "ModelError", "Predictor",
-    "Report", "UnsupportedModelError", "UsageError", "convert", "deploy", "export", "load", "testing", "verify",
+    "ConverterError", "DeviceError", "EdgekitError", "HalfRangeWarning", "ImageInput", "InputError", "Model",
+    "ModelError", "Predictor", "Report", "UnsupportedModelError", "UsageError", "convert", "deploy", "export", "load",
+    "testing", "verify",
 ]  # fmt: skip
 
 if TYPE_CHECKING:

@@ -19,6 +19,12 @@ class UnsupportedModelError(ModelError):
     """A sound model uses something that edgekit cannot run, or passes one of its limits."""
 
 
+class ConverterError(EdgekitError):
+    """One of edgekit's converters failed on a node, and nothing shows that the model is to blame."""
+
+    exit_status = 70
+
+
 class InputError(EdgekitError):
     """An input has the wrong name, shape, type or contents."""
 

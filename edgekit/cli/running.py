@@ -49,7 +49,7 @@ def execute(name: str, destinations: Sequence[Path | None], as_json: bool, verbo
     except MemoryError:
         return fail(UsageError("this computer ran out of memory. Try smaller shapes"), as_json)
     except Exception as error:
-        if verbose or not isinstance(error, EdgekitError):
+        if verbose or not isinstance(error, EdgekitError) or error.exit_status == INTERNAL_ERROR:
             sys.__excepthook__(type(error), error, error.__traceback__)
         return fail(error, as_json)
 

@@ -53,7 +53,7 @@ class ConvertedOracle:
             if self._has_run or BAD_INDEX.search(str(error)) or not self._always_fails(inputs):
                 raise InputError(f"the reference does not take these inputs. {error}") from error
             raise NoReferenceError(str(error)) from error
-        self._has_run = True
+        self.name, self._has_run = self._started().name, True
         self._state = {target: outputs[output].copy() for output, target in self._conversion.state.items()}
         return outputs
 

@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike
 
 from edgekit import passes
 from edgekit.conversion import pixels
+from edgekit.conversion.blame import runtime_complaint
 from edgekit.conversion.oracle import ConvertedOracle
 from edgekit.conversion.shapes import bind_constants, bind_shapes, input_name, is_open
 from edgekit.conversion.state import carry_state
-from edgekit.errors import UsageError
+from edgekit.errors import ConverterError, EdgekitError, ModelError, UsageError
 from edgekit.files import bundled, guard, user_path, will_read
 from edgekit.frontends import formats
 from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
@@ -37,6 +38,13 @@ ISOLATED_ORACLES = {
     "tflite": "edgekit.oracles.tflite_audit:AuditedOracle",
     "paddle": "edgekit.oracles.paddle:PaddleOracle",
 }
+
+PLAIN_ORACLES = ISOLATED_ORACLES | {
+    "onnx": "edgekit.oracles.onnx:OnnxOracle",
+    "tflite": "edgekit.oracles.tflite:LiteRtOracle",
+}
+"""Those that judge whether a file is valid. It may well not be, so each runs in a process of its own."""
+BLAME_TIMEOUT_S = 60  # a damaged loop may never end
 
 
 class Options(TypedDict, total=False):
@@ -130,10 +138,31 @@ class Source:
         asked, inputs = self.conversion, self.inputs(signature)
         bound = bind_shapes(list(inputs.values()), shapes, asked.state.values())
         request = ImportRequest(bound, asked.constants, asked.outputs, signature)
-        graph = carry_state(_frontend(self.format).import_graph(self.path, request), asked.state)
+        try:
+            graph = carry_state(_frontend(self.format).import_graph(self.path, request), asked.state)
+        except ConverterError as error:
+            raise self._blame(error, request) from error.__cause__
         if image := asked.image_input:
             return pixels.take_pixels(graph, image, pixels.image_axes(inputs[image.name]))
         return graph
+
+    def _blame(self, error: ConverterError, request: ImportRequest) -> EdgekitError:
+        advice = "Report it with the lines above and `edgekit doctor`."
+        if not self.has_runtime:
+            doubt = f"unless the file is damaged, which pip install 'edgekit[{self.format}]' would tell"
+            return ConverterError(f"{error}\nThis is a fault in edgekit, {doubt}. {advice}")
+        start = partial(
+            IsolatedOracle,
+            PLAIN_ORACLES[self.format],
+            self.files[0],
+            request.outputs,
+            request.signature,
+            BLAME_TIMEOUT_S,
+        )
+        inputs = {name: (request.shapes[name], each.dtype) for name, each in self.inputs(request.signature).items()}
+        if complaint := runtime_complaint(start, inputs, request.constants):
+            return ModelError(f"{self.path.name} is damaged or not valid at these shapes. {complaint}\n{error}")
+        return ConverterError(f"{error}\nThis is a fault in edgekit, not in the model. {advice}")
 
 
 def open_source(

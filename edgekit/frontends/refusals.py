@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.errors import ConverterError, EdgekitError, ModelError, UnsupportedModelError
 
 Tensor = TypeVar("Tensor", bound=Hashable)
 MOST_LINES = 30
@@ -17,7 +17,7 @@ MOST_CUTS = 16
 class Refusal:
     operator: str
     node: str
-    error: ModelError
+    error: ModelError | ConverterError
 
 
 class BodyError(ModelError):
@@ -47,14 +47,16 @@ class Refusals(Generic[Tensor]):
 
     @contextmanager
     def node(self, operator: str, name: str, inputs: Sequence[Tensor], outputs: Iterable[Tensor]) -> Iterator[bool]:
-        """Records a ModelError raised inside. Yields False when an input comes from a refused node."""
+        """Records a ModelError or a stray exception. Yields False when an input comes from a refused node."""
         ready = self._lost.isdisjoint(inputs)
         if not ready:
             self._before_skipped += (tensor for tensor in inputs if tensor not in self._lost)
         try:
             yield ready
-        except ModelError as error:
-            self._refused.append(Refusal(operator, name, error.with_traceback(None)))
+        except Exception as error:
+            if isinstance(error, EdgekitError | MemoryError | OSError) and not isinstance(error, ModelError):
+                raise
+            self._refused.append(Refusal(operator, name, _cause(error)))
             self._before_refused += inputs if ready else ()
             ready = False
         if not ready:
@@ -78,8 +80,18 @@ class Refusals(Generic[Tensor]):
         if cuts:
             flags = " ".join(f"--output-tensor {shlex.quote(name)}" for name in cuts[:MOST_CUTS])
             lines.append(f"Cut the graph before {'them' if len(self._refused) > 1 else 'it'} with {flags}.")
+        if all(isinstance(each.error, ConverterError) for each in causes):
+            raise ConverterError("\n".join(lines)) from causes[0].error.__cause__
         unsupported = any(isinstance(each.error, UnsupportedModelError) for each in causes)
         raise (UnsupportedModelError if unsupported else ModelError)("\n".join(lines))
+
+
+def _cause(error: Exception) -> ModelError | ConverterError:
+    if isinstance(error, ModelError):
+        return error.with_traceback(None)
+    fault = ConverterError(f"edgekit's converter failed with {type(error).__name__}: {error}")
+    fault.__cause__ = error
+    return fault
 
 
 def _causes(refusal: Refusal, outermost: Refusal | None = None) -> Iterator[Refusal]:
@@ -89,7 +101,9 @@ def _causes(refusal: Refusal, outermost: Refusal | None = None) -> Iterator[Refu
         for inner in error.inner:
             yield from _causes(inner, outermost or refusal)
     elif outermost:
-        yield replace(outermost, error=type(error)(f"inside it, {refusal.operator} {refusal.node!r}: {error}"))
+        named = type(error)(f"inside it, {refusal.operator} {refusal.node!r}: {error}")
+        named.__cause__ = error.__cause__
+        yield replace(outermost, error=named)
     else:
         yield refusal
 

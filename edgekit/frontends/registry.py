@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from edgekit.errors import UnsupportedModelError
+from edgekit.errors import ModelError, UnsupportedModelError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,8 +18,12 @@ class Converter:
     function: Callable[..., Any]
 
     @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.function).parameters.values())[1:]
+        return list(self.signature.parameters.values())[1:]
 
     @cached_property
     def inputs(self) -> tuple[inspect.Parameter, ...]:
@@ -35,6 +39,12 @@ class Converter:
     @cached_property
     def takes_any_keyword(self) -> bool:
         return any(each.kind is each.VAR_KEYWORD for each in self._parameters)
+
+    def check_call(self, *arguments: Any, **keywords: Any) -> None:
+        try:
+            self.signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            raise ModelError(f"its inputs or attributes are not valid for this operator: {error}") from None
 
     def wanted(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         """Those of the attributes that the function names."""

@@ -25,8 +25,18 @@ from edgekit.oracles.interface import Tensors
 
 
 class IsolatedOracle:
-    def __init__(self, oracle_class: str, path: Path, outputs: Sequence[str] = (), signature: str = "") -> None:
-        """`oracle_class` is "module:name", so that only the other process imports the runtime."""
+    def __init__(
+        self,
+        oracle_class: str,
+        path: Path,
+        outputs: Sequence[str] = (),
+        signature: str = "",
+        timeout_s: float | None = None,
+    ) -> None:
+        """`oracle_class` is "module:name", so that only the other process imports the runtime.
+
+        That process is killed `timeout_s` after its start.
+        """
         self._path = path
         self._lock = threading.Lock()
         resources = ExitStack()
@@ -41,6 +51,11 @@ class IsolatedOracle:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(scratch)},
         )
         resources.callback(_stop, self._process)
+        if timeout_s:
+            timer = threading.Timer(timeout_s, self._process.kill)
+            timer.daemon = True
+            timer.start()
+            resources.callback(timer.cancel)
         self.notices: Sequence[str] = ()
         self.name: str = self._ask(oracle_class, path, outputs, signature)
 

@@ -1,9 +1,10 @@
 """Changes to an ONNX model, in memory, that let ONNX Runtime serve as its reference. None changes what it computes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import onnx
+import onnx.inliner
 from onnx import TensorProto, helper
 
 # edgekit's own operator, spelled out so that ONNX Runtime can run it.
@@ -51,6 +52,11 @@ BYTE_PRODUCTS = {
 """Where among the inputs the weights and their zero points are."""
 DATA_ZERO_POINTS = {"QAttention": 6, "MatMulIntegerToFloat": 4}
 """Where the zero point of the first input is, when it is not the third."""
+MOVES = frozenset(
+    {"Concat", "Expand", "Flatten", "Gather", "Identity", "MaxPool", "Pad", "Reshape", "Slice", "Split", "Squeeze"}
+    | {"Tile", "Transpose", "Unsqueeze"}
+)
+"""Their result has the type of their first input."""
 
 
 def define_all_close(model: onnx.ModelProto) -> None:
@@ -59,12 +65,37 @@ def define_all_close(model: onnx.ModelProto) -> None:
         model.functions.append(onnx.parser.parse_function(ALL_CLOSE.format(opset=opsets.get("", 18))))
 
 
-def avoid_inexact_kernels(graph: onnx.GraphProto, outer_types: Mapping[str, int]) -> None:
-    types = {**outer_types, **_known_types(graph)}
+def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            yield from all_nodes(attribute.g.node)
+
+
+def uses_float64(model: onnx.ModelProto) -> bool:
+    nodes = all_nodes(node for body in (model.graph, *model.functions) for node in body.node)
+    made = [each.i if each.name in ("to", "dtype") else each.t.data_type for node in nodes for each in node.attribute]
+    return TensorProto.DOUBLE in (*made, *_known_types(model.graph).values())
+
+
+def avoid_inexact_kernels(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Only a call says what types a function works on, so functions with products of bytes are inlined."""
+    if any(node.op_type in BYTE_PRODUCTS for function in model.functions for node in all_nodes(function.node)):
+        model = onnx.inliner.inline_local_functions(model)
+    for body in (model.graph, *model.functions):
+        _avoid_inexact_kernels(body, {})
+    return model
+
+
+def _avoid_inexact_kernels(graph: onnx.GraphProto | onnx.FunctionProto, outer_types: Mapping[str, int]) -> None:
+    types = {**outer_types, **(_known_types(graph) if isinstance(graph, onnx.GraphProto) else {})}
     for position, node in reversed(list(enumerate(graph.node))):
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                avoid_inexact_kernels(attribute.g, types)
+                _avoid_inexact_kernels(attribute.g, types)
+        if node.op_type == "MatMulNBits":  # the level permits rounding the activations, and asks for nothing
+            for attribute in [each for each in node.attribute if each.name == "accuracy_level"]:
+                node.attribute.remove(attribute)
         before, after = _in_double(node) if node.op_type in ("DFT", "STFT") else (_unsigned_weights(node, types), [])
         for at, nodes in ((position + 1, after), (position, before)):
             for added in reversed(nodes):
@@ -86,7 +117,8 @@ def _unsigned_weights(node: onnx.NodeProto, types: Mapping[str, int]) -> list[on
     """The nodes that make its weights uint8. On x86 without VNNI, products of uint8 and int8 saturate."""
     before = []
     for weights, zero_point in BYTE_PRODUCTS.get(node.op_type, ()):
-        if types.get(node.input[weights]) == TensorProto.INT8 and _has_unsigned_data(node, types):
+        evidence = [types.get(name) for name in (node.input[weights], *node.input[zero_point : zero_point + 1])]
+        if TensorProto.INT8 in evidence and _has_unsigned_data(node, types):
             node.input.extend([""] * (zero_point + 1 - len(node.input)))
             for at in (weights, zero_point):
                 name = f"{''.join(node.output)}/unsigned_input_{at}"
@@ -102,7 +134,13 @@ def _known_types(graph: onnx.GraphProto) -> dict[str, int]:
         if node.op_type == "Constant":
             types[node.output[0]] = node.attribute[0].t.data_type
         elif node.op_type == "DynamicQuantizeLinear":
-            types[node.output[0]] = TensorProto.UINT8
+            types[node.output[0]] = types[node.output[-1]] = TensorProto.UINT8
+        elif node.op_type in ("Cast", "QuantizeLinear"):
+            named = [each.i for each in node.attribute if each.name in ("to", "output_dtype") and each.i]
+            zero_points = [types.get(name, 0) for name in node.input[2:] if name]
+            types[node.output[0]] = (*named, *zero_points, TensorProto.UINT8)[0]
+        elif node.op_type in MOVES and node.input[0] in types:
+            types |= dict.fromkeys(node.output, types[node.input[0]])
     return types
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 
 from edgekit.errors import ModelError, UnsupportedModelError, UsageError
+from edgekit.frontends.float64 import FLOAT64, source_type
 from edgekit.frontends.onnx import operators  # noqa: F401 (fills the table of converters)
 from edgekit.frontends.onnx.builder import Item, OnnxBuilder
 from edgekit.frontends.onnx.functions import opsets_of
@@ -20,6 +21,8 @@ from edgekit.ir import Graph, Port, Value, limits
 from edgekit.ir.values import DTYPES, FLOAT32, format_shape
 
 __all__ = ["describe", "import_graph", "import_model", "model_files"]
+
+DOUBLE = onnx.TensorProto.DOUBLE
 
 
 def describe(path: Path) -> list[Signature]:
@@ -60,6 +63,8 @@ def import_model(model: onnx.ModelProto, path: Path, request: ImportRequest) -> 
     }
     refusals.raise_if_any(lambda name: name if name in computed else None)
 
+    if graph.has_float64_data and not declared.keys() >= set(outputs):
+        declared |= _float64_tensors(model)
     ports = [_output(graph, name, scope.items[name], declared.get(name)) for name in outputs]
     return graph.finish(ports, {name: value for name, value in computed.items() if value not in graph.trims})
 
@@ -67,8 +72,6 @@ def import_model(model: onnx.ModelProto, path: Path, request: ImportRequest) -> 
 def _inputs(graph: OnnxBuilder, source: onnx.GraphProto, request: ImportRequest) -> dict[str, Item]:
     inputs: dict[str, Item] = {}
     for each in declared_inputs(source):
-        if each.dtype == np.float64:
-            graph.notice_float64()
         try:
             if each.name in request.constants:
                 inputs[each.name] = graph.constant(request.constants[each.name], each.dtype)
@@ -79,12 +82,19 @@ def _inputs(graph: OnnxBuilder, source: onnx.GraphProto, request: ImportRequest)
     return inputs
 
 
+def _float64_tensors(model: onnx.ModelProto) -> dict[str, onnx.ValueInfoProto]:
+    """The graph holds them as float32, so for a cut ONNX's own inference must tell them apart."""
+    inner = onnx.shape_inference.infer_shapes(model).graph.value_info
+    names = [each.name for each in (*inner, *model.graph.input) if each.type.tensor_type.elem_type == DOUBLE]
+    return {name: onnx.helper.make_tensor_value_info(name, DOUBLE, None) for name in names}
+
+
 def _output(graph: OnnxBuilder, name: str, item: Item, info: onnx.ValueInfoProto | None) -> Port:
     if not isinstance(item, Value) or item.dtype not in DTYPES:
         raise UnsupportedModelError(f"output {name!r} is not a plain tensor of a supported type")
     trim = graph.trims.get(item)
     if info is None or not info.type.tensor_type.elem_type:
-        return Port(name, item, trim=trim)
+        return Port(name, item, FLOAT64 if source_type(item) == FLOAT64 else None, trim)
 
     dtype, shape = element_type(info.type.tensor_type.elem_type), declared_shape(info)
     wide = dtype == np.float64

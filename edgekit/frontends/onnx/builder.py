@@ -9,10 +9,10 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from edgekit import reference
 from edgekit.errors import UnsupportedModelError
+from edgekit.frontends.float64 import SourceBuilder, source_data
 from edgekit.frontends.registry import Function
-from edgekit.ir import Array, Builder, Port, Value, limits
+from edgekit.ir import Array, Port, Value, limits
 from edgekit.ir.values import DTYPES, FLOAT16, FLOAT32, INT64
 
 Item = Value | tuple[Value, ...] | None
@@ -22,9 +22,9 @@ LARGEST_SETTING = 64
 """An input with more elements is taken for data, and no message suggests freezing it."""
 
 
-class OnnxBuilder(Builder):
+class OnnxBuilder(SourceBuilder):
     def __init__(self) -> None:
-        super().__init__(reference.evaluate)
+        super().__init__()
         self.visited_nodes = 0
         """The model's nodes so far, each as often as it was inlined or unrolled."""
         self._unrolled_steps = 0
@@ -33,7 +33,7 @@ class OnnxBuilder(Builder):
 
     def stored(self, array: Array) -> Value:
         """A constant of the file. It may have a type, such as int4 or bfloat16, that only `widened` makes usable."""
-        return self.constant(array) if array.dtype == np.float64 else Value.constant(array)
+        return self.constant(array, array.dtype) if array.dtype == np.float64 else Value.constant(array)
 
     def widened(self, x: Value) -> Value:
         if x.data is None or x.dtype in DTYPES or x.dtype.kind in "OUSc":
@@ -45,7 +45,7 @@ class OnnxBuilder(Builder):
         """The contents of a value that must be constant."""
         if value.data is None:
             raise UnsupportedModelError(self.dependence(value, role))
-        return value.data
+        return source_data(value)
 
     def dependence(self, value: Value, role: str) -> str:
         """Says that a value is not constant, and which flags would make it so."""
@@ -86,13 +86,10 @@ class OnnxBuilder(Builder):
         if self._unrolled_steps > limits.MAX_UNROLLED_STEPS:
             raise UnsupportedModelError(f"it passes the limit of {limits.MAX_UNROLLED_STEPS} unrolled steps")
 
-    def notice_float64(self) -> None:
-        self.notices.append("float64 tensors are computed in float32")
-
     def positions(self, count: int, dtype: DTypeLike = INT64, trailing_axes: int = 0) -> Value:
         """0, 1, ... count - 1, with `trailing_axes` axes of extent 1 after it."""
         self.reserve(count * np.dtype(dtype).itemsize)
-        return self.constant(np.arange(count, dtype=dtype).reshape(count, *[1] * trailing_axes))
+        return self.constant(np.arange(count, dtype=dtype).reshape(count, *[1] * trailing_axes), dtype)
 
     def zeros(self, shape: Sequence[int], dtype: DTypeLike) -> Value:
         return self.broadcast(self.constant(0, dtype), shape)

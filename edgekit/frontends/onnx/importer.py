@@ -2,8 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from inspect import Parameter
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.errors import UnsupportedModelError
 from edgekit.frontends.onnx.body import Body
 from edgekit.frontends.onnx.builder import Item, OnnxBuilder
 from edgekit.frontends.onnx.counts import Counts
@@ -56,16 +55,6 @@ def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
-@contextmanager
-def as_model_error() -> Iterator[None]:
-    """A converter is written for a valid node. Whatever it trips over in another is the model's fault."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ModelError(f"its inputs or attributes are not valid ({error})") from error
-
-
 class Importer:
     def __init__(self, model: onnx.ModelProto, path: Path) -> None:
         self.graph = OnnxBuilder()
@@ -103,7 +92,7 @@ class Importer:
             if each.ref_attr_name in scope.attributes:
                 attributes[each.name] = scope.attributes[each.ref_attr_name]
 
-        with self.graph.source(name), as_model_error():
+        with self.graph.source(name), np.errstate(all="ignore"):
             if isinstance(definition, Converter):
                 outputs = self._call_converter(definition, node, inputs, attributes, scope)
             elif isinstance(definition, onnx.FunctionProto):
@@ -141,6 +130,7 @@ class Importer:
             elif parameter.name in CONSTANT_INPUTS.get(operator, ()):
                 arguments[position] = self._constant_argument(operator, parameter, item)
 
+        converter.check_call(self.graph, *arguments, **keywords)
         first_node = len(self.graph.nodes)
         result = converter.function(self.graph, *arguments, **keywords)
         outputs = result if isinstance(result, list) else [result]

@@ -6,14 +6,15 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from edgekit import reference
 from edgekit.errors import UnsupportedModelError, UsageError
+from edgekit.frontends.float64 import NOTICE, SourceBuilder
 from edgekit.frontends.paddle import operators  # noqa: F401  (fills the table)
+from edgekit.frontends.paddle.attributes import check_attributes
 from edgekit.frontends.paddle.program import Block, Operation, Program
 from edgekit.frontends.paddle.table import CONVERTERS, Counted, Item, Result, call
 from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.request import ImportRequest
-from edgekit.ir import Array, Builder, Graph, Port, Trim, Value, limits
+from edgekit.ir import Array, Graph, Port, Trim, Value, limits
 from edgekit.ir.operators.base import require
 
 CONTROL_FLOW = ("if", "while", "select_input")
@@ -25,7 +26,7 @@ def import_program(program: Program, weights: Mapping[str, Array], request: Impo
     operations = _needed(program.operations, outputs.values())
     importer = _Importer(program)
     graph, values = importer.graph, importer.values
-    values |= {each: graph.constant(array) for each, array in {**weights, **request.constants}.items()}
+    values |= {each: graph.constant(array, array.dtype) for each, array in {**weights, **request.constants}.items()}
     for each in program.inputs:
         if each in request.shapes:
             values[each] = graph.input(each, program.types[each].dtype, request.shapes[each])
@@ -39,7 +40,7 @@ def import_program(program: Program, weights: Mapping[str, Array], request: Impo
 
     wide = {each for each, declared in program.types.items() if declared.element in FLOAT64}
     if not wide.isdisjoint([*program.inputs, *computed]):
-        graph.notices.append("float64 tensors are computed in float32")
+        graph.notices.append(NOTICE)
     for each in _overwritten_weights(program):
         graph.notices.append(f"the program overwrites its weight {each!r}. Every prediction starts from the saved one")
     ports = []
@@ -86,7 +87,7 @@ def _overwritten_weights(program: Program) -> list[str]:
 
 class _Importer:
     def __init__(self, program: Program) -> None:
-        self.graph = Builder(reference.evaluate)
+        self.graph = SourceBuilder()
         self.values: dict[str, Item] = {}
         self.trims: dict[Value, Trim] = {}
         self._types = program.types
@@ -123,6 +124,8 @@ class _Importer:
                 self.values |= {name: self._as_declared(name, value) for name, value in zip(names, values, strict=True)}
 
     def _results(self, operation: Operation) -> Sequence[Result]:
+        understood = () if operation.kind in CONTROL_FLOW else CONVERTERS[operation.kind].keywords
+        check_attributes(operation.kind, operation.attributes, understood)
         if operation.kind == "select_input":
             return [self._select_input(operation)]
         if operation.kind in CONTROL_FLOW:

@@ -80,7 +80,7 @@ class _Reader:
         if kind in ("if", "while"):  # their bodies write the results themselves
             condition = slots.get("Cond", slots.get("Condition", ()))
             body = Block(self.operations(attributes.get("sub_block"), depth + 1), (), condition * (kind == "while"))
-            return Operation(kind, name, {0: condition}, (), {}, (body,), source.type)
+            return Operation(kind, name, {0: condition}, (), attributes, (body,), source.type)
         # Batch normalisation lists its statistics among its outputs, though inference leaves them as they are.
         kept = tuple(() if index and names in slots.values() else names for index, names in enumerate(results))
         return Operation(kind, name, operands, kept, attributes, (), source.type)

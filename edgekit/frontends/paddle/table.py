@@ -14,6 +14,7 @@ from types import NoneType
 from typing import Any, get_args
 
 from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.frontends.float64 import source_data
 from edgekit.frontends.paddle.program import numpy_type
 from edgekit.frontends.registry import Converter, Registry
 from edgekit.ir import Builder, DType, Value, limits
@@ -61,10 +62,7 @@ def call(
     arguments = {name: _argument(name, parameters[name].annotation, value) for name, value in given.items()}
     for name, parameter in parameters.items():
         require(name in arguments or parameter.default is not parameter.empty, f"its {name!r} is missing")
-    try:
-        results = converter.function(graph, **arguments)
-    except (ArithmeticError, LookupError, ValueError) as error:  # a converter is written for a valid operation
-        raise ModelError(f"its operands or attributes are not valid ({error})") from error
+    results = converter.function(graph, **arguments)
     return results if isinstance(results, tuple) else (results,)
 
 
@@ -108,7 +106,7 @@ def _numbers(given: Any) -> Floats:
     if isinstance(given, Value):
         if given.data is None or given.size > limits.MAX_NODES:
             raise UnsupportedModelError("it depends on the data, and must be known at conversion")
-        return list(given.data.ravel().tolist())
+        return list(source_data(given).ravel().tolist())
     return [float(given) if isinstance(given, str) else given + 0]  # old programs write tolerances as text
 
 

@@ -15,6 +15,7 @@ from edgekit.frontends.recipes.arrangement import (
     along,
     depth_to_space,
     pad,
+    range_length,
     space_to_depth,
     split,
     squeeze,
@@ -48,7 +49,7 @@ __all__ = [
     "Pads", "Sampling", "adaptive_average_pool", "along", "batch_norm", "check_coordinates", "check_indices",
     "check_lengths", "conv", "conv_transpose", "depth_to_space", "dequantize", "einsum", "elu", "gather_nd",
     "grid_sample", "group_norm", "hard_sigmoid", "instance_norm", "interpolate", "layer_norm", "leaky_relu",
-    "local_response_norm", "mish", "one_hot", "pad", "pool", "quantize", "reciprocal_sqrt", "relu", "resize",
-    "same_pads", "sample", "scale_and_shift", "scatter_nd", "selu", "softsign", "space_to_depth", "split", "squeeze",
-    "stack", "thresholded_relu", "tile", "unsqueeze",
+    "local_response_norm", "mish", "one_hot", "pad", "pool", "quantize", "range_length", "reciprocal_sqrt", "relu",
+    "resize", "same_pads", "sample", "scale_and_shift", "scatter_nd", "selu", "softsign", "space_to_depth", "split",
+    "squeeze", "stack", "thresholded_relu", "tile", "unsqueeze",
 ]  # fmt: skip

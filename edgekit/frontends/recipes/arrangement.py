@@ -15,6 +15,13 @@ from edgekit.ir.operators.base import require, with_extent
 PadMode = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
 
 
+def range_length(start: float, stop: float, step: float) -> int:
+    """Integers are divided as integers, since a float has too few digits for them."""
+    require(step and all(map(math.isfinite, (start, stop, step))), "its step is 0, or a bound is not finite")
+    span = stop - start
+    return max(-(-span // step) if isinstance(span, int) and isinstance(step, int) else math.ceil(span / step), 0)
+
+
 def along(graph: Builder, vector: Value, x: Value, axis: int) -> Value:
     """Shapes one value for each position of x's `axis`, or a single value, so that it broadcasts against x."""
     if vector.size == 1:

@@ -9,7 +9,8 @@ from typing import Any
 
 from flatbuffers import flexbuffers
 
-from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.errors import UnsupportedModelError
+from edgekit.frontends.float64 import source_cast, source_data
 from edgekit.frontends.registry import Converter
 from edgekit.frontends.tflite.table import CONVERTERS, Complex, Int, Item, Known, Node, Stored, activate
 from edgekit.frontends.tflite.tensors import dtype_of, quantization_of, type_name
@@ -60,13 +61,8 @@ def _snake_case(name: str) -> str:
     return re.sub("([A-Z])", r"_\1", name).lower()
 
 
-@cache
-def _signature(converter: Converter) -> inspect.Signature:
-    return inspect.signature(converter.function)
-
-
 def _parameters(converter: Converter, count: int) -> list[inspect.Parameter]:
-    rest = [each for each in _signature(converter).parameters.values() if each.kind is each.VAR_POSITIONAL]
+    rest = [each for each in converter.signature.parameters.values() if each.kind is each.VAR_POSITIONAL]
     parameters = [*converter.inputs, *rest * count][:count]
     require(len(parameters) == count, f"it has {count} inputs, and takes at most {len(parameters)}")
     return parameters
@@ -89,7 +85,7 @@ def _argument(graph: Builder, parameter: inspect.Parameter, item: Item | None, t
     if item.data is None:
         raise UnsupportedModelError(f"its input '{parameter.name}' depends on the data, and must be constant")
     if wanted in (Known, Known | None):
-        return item.data
+        return source_data(item)
     numbers = list(map(int, item.data.ravel()))
     require(wanted != Int or len(numbers) == 1, f"its input '{parameter.name}' is {item}, not one number")
     return numbers[0] if wanted == Int else numbers
@@ -107,7 +103,7 @@ def _store(graph: Builder, result: Item, tensor: Any, activation: int) -> Item:
         return quantization.quantize(graph, result)
     dtype = dtype_of(tensor)
     require(dtype.kind == "f" == result.dtype.kind or dtype == result.dtype, f"it gives {result.dtype}, not {dtype}")
-    return graph.cast(result, dtype)
+    return source_cast(graph, result, dtype)
 
 
 def _invoke(
@@ -116,10 +112,7 @@ def _invoke(
     inputs = zip(_parameters(converter, len(items)), items, node.inputs, strict=True)
     arguments = [_argument(graph, *each) for each in inputs]
     keywords = converter.wanted({**options, "node": node})
-    try:
-        _signature(converter).bind(graph, *arguments, **keywords)
-    except TypeError as error:
-        raise ModelError(f"its inputs or options are incomplete: {error}") from None
+    converter.check_call(graph, *arguments, **keywords)
     returned = converter.function(graph, *arguments, **keywords)
     results = returned if isinstance(returned, list) else [returned]
     require(len(results) == len(node.outputs), f"it has {len(node.outputs)} outputs, and gives {len(results)}")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from edgekit import reference
 from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.frontends.float64 import SourceBuilder
 from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.registry import Converter
 from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
@@ -16,14 +16,14 @@ from edgekit.frontends.tflite import calls
 from edgekit.frontends.tflite.table import Item, Node
 from edgekit.frontends.tflite.tensors import dtype_of, quantization_of, read_constant, shape_of, type_name
 from edgekit.frontends.tflite.variables import Handle, Variables
-from edgekit.ir import Builder, Graph, Port, Value, limits
+from edgekit.ir import Graph, Port, Value, limits
 from edgekit.ir.operators.base import require
 from edgekit.oracles import tflite_file
 from edgekit.oracles.tflite_file import ABSENT, Boundary
 
 MAX_NESTING = 32
 DAMAGE_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, struct.error)
-"""What NumPy and the FlatBuffers readers raise on sizes and options that make no sense."""
+"""What NumPy and the FlatBuffers readers raise on stored bytes that make no sense."""
 DYNAMIC_RANGE_NOTICE = (
     "dynamic-range layers compute in float from their 8-bit weights, as in LiteRT's GPU delegate, and are verified so. "
     "LiteRT's CPU kernels also round the activations, which moves their results a little"
@@ -68,7 +68,7 @@ def import_graph(path: Path, request: ImportRequest) -> Graph:
 class Importer:
     def __init__(self, model: Any, carried: Collection[Handle]) -> None:
         self.model = model
-        self.graph = Builder(reference.evaluate)
+        self.graph = SourceBuilder()
         self.variables = Variables(self.graph, carried)
         self.constants: dict[Any, Value | None] = {}
         """By the schema's tensor object, so that every step of a loop shares them."""
@@ -178,9 +178,10 @@ class Scope:
         node = Node(inputs, [self.tensors[index] for index in (*operator.outputs, *updated)], importer)
         try:
             items = [None if index == ABSENT else self.item(index) for index in operator.inputs]
-            results = calls.call(importer.graph, converter, node, items, calls.read_options(kind, operator))
+            options = calls.read_options(kind, operator)
         except DAMAGE_ERRORS as error:
-            raise ModelError(f"its inputs and options do not fit together ({error})") from error
+            raise ModelError(f"its constants or options are damaged ({error})") from error
+        results = calls.call(importer.graph, converter, node, items, options)
         self.items.update(zip(operator.outputs, results, strict=False))
         for index, value in zip(updated, results[len(operator.outputs) :], strict=True):
             assert isinstance(value, Value)

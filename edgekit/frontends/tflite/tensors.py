@@ -81,7 +81,7 @@ def read_constant(graph: Builder, model: Any, tensor: Any) -> Value | None:
         graph.reserve(dense.size_bytes)
         return graph.constant(_densify(elements, shape, tensor.sparsity))
     require(len(elements) >= dense.size, f"a constant of {dense} has only {len(elements)} elements")
-    return graph.constant(elements[: dense.size].reshape(shape))
+    return graph.constant(elements[: dense.size].reshape(shape), elements.dtype)
 
 
 def _decode(content: Array, name: str, dtype: DType) -> Array:

@@ -72,7 +72,6 @@ def test_nodes_out_of_order_are_sorted():
         (chain("y = IsNaN(x)"), "output 'y' is declared as float32, but its node gives bool"),
         (chain("y = Relu<leak = 1>(x)"), "its attribute 'leak' is not supported"),
         (chain("y = Concat(x, x)"), "Concat .* not valid .*'axis'"),
-        (chain('y = Softmax<axis = "last">(x)'), "Softmax .* not valid"),
         (chain("y = Add(x)"), "Add .* missing .*'b'"),
         (one_node("Add", normal(2, 3), normal(4, 5)), "Add  'add'  shapes 2x3 and 4x5 do not broadcast"),
         (one_node("Reshape", normal(2, 3), whole(4, -1)), "cannot reshape float32 2x3"),

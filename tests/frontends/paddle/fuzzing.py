@@ -1,4 +1,4 @@
-"""Mutates Paddle models, as bytes and as structures. Anything but a graph or an EdgekitError is a finding."""
+"""Mutates Paddle models, as bytes and as structures. Anything but a graph or a refusal is a finding."""
 
 import json
 import random
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from google.protobuf import json_format
 
 from edgekit.conversion import convert
-from edgekit.errors import EdgekitError
+from edgekit.errors import ConverterError, EdgekitError
 from tests.frontends.mutation import NUMBERS, mutated_bytes
 from tests.frontends.paddle.cases import CASES
 from tests.frontends.paddle.programs import Known, normal, paddle, small_cnn, write_case, write_function
@@ -102,6 +102,8 @@ def fuzz(seeds, number, folder):
     (path := folder / f"model{seed.suffix}").write_bytes(program)
     try:
         convert(path, constants=seed.constants)
+    except ConverterError:
+        raise
     except EdgekitError:
         return False
     return True

@@ -1,4 +1,4 @@
-"""Mutates TFLite models, as bytes and as structures. Anything but a graph or an EdgekitError is a finding."""
+"""Mutates TFLite models, as bytes and as structures. Anything but a graph or a refusal is a finding."""
 
 import random
 import struct
@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from edgekit.conversion import convert
-from edgekit.errors import EdgekitError
+from edgekit.errors import ConverterError, EdgekitError
 from tests.frontends.mutation import NUMBERS, mutated_bytes
 from tests.frontends.tflite.cases import CASES
 from tests.frontends.tflite.models import Subgraph, build, given, operator, pack, weights
@@ -60,6 +60,8 @@ def fuzz(seeds, number, folder):
     (path := folder / "model.tflite").write_bytes(mutate(draw.choice(seeds), draw))
     try:
         convert(path)
+    except ConverterError:
+        raise
     except EdgekitError:
         return False
     return True

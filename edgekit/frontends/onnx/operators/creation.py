@@ -1,6 +1,5 @@
 """Operators that make a tensor from attributes, shapes or chance."""
 
-import math
 import zlib
 from collections.abc import Callable
 from typing import Literal
@@ -8,12 +7,12 @@ from typing import Literal
 import numpy as np
 from onnx.helper import np_dtype_to_tensor_dtype
 
+from edgekit.frontends import recipes
 from edgekit.frontends.onnx.builder import OnnxBuilder
 from edgekit.frontends.onnx.reader import element_type
 from edgekit.frontends.onnx.table import converts
 from edgekit.ir import Array, Value
 from edgekit.ir import operators as op
-from edgekit.ir.operators.base import require
 from edgekit.ir.values import FLOAT32, INT64
 
 
@@ -25,7 +24,9 @@ def constant(graph: OnnxBuilder, **forms: Array | float | list[float]) -> Value:
 
 @converts("ConstantOfShape")
 def constant_of_shape(graph: OnnxBuilder, shape: list[int], *, value: Array | None = None) -> Value:
-    return graph.broadcast(graph.constant(0.0 if value is None else value.reshape(())), shape)
+    return graph.broadcast(
+        graph.constant(0.0) if value is None else graph.constant(value.reshape(()), value.dtype), shape
+    )
 
 
 @converts("Shape")
@@ -41,9 +42,8 @@ def size_of(graph: OnnxBuilder, x: Value) -> Value:
 @converts("Range")
 def arange(graph: OnnxBuilder, start: Array, limit: Array, delta: Array) -> Value:
     first, step = start.item(), delta.item()
-    require(step, "its step is 0")
-    count = max(math.ceil((limit.item() - first) / step), 0)
-    steps = graph.positions(count, FLOAT32 if start.dtype.kind == "f" else INT64)
+    count = recipes.range_length(first, limit.item(), step)
+    steps = graph.positions(count, np.promote_types(start.dtype, FLOAT32) if start.dtype.kind == "f" else INT64)
     return graph.cast(graph.add(graph.multiply(steps, step), first), start.dtype)
 
 

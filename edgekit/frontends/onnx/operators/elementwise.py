@@ -4,6 +4,7 @@ from functools import partial, reduce
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
+from edgekit.frontends.float64 import FLOAT64, float_type, source_cast, source_type
 from edgekit.frontends.onnx.builder import Item, OnnxBuilder, in_float32
 from edgekit.frontends.onnx.reader import element_type
 from edgekit.frontends.onnx.table import converts
@@ -78,7 +79,8 @@ def bit_shift(graph: OnnxBuilder, x: Value, count: Value, *, direction: str) -> 
 
 @converts("Pow")
 def power(graph: OnnxBuilder, x: Value, exponent: Value) -> Value:
-    dtype = FLOAT32 if x.dtype != exponent.dtype and (x.is_float or exponent.is_float) else x.dtype
+    is_mixed = x.dtype != exponent.dtype and (x.is_float or exponent.is_float)
+    dtype = x.dtype if not is_mixed else FLOAT32 if exponent.data is None else float_type(x)
     return graph.cast(graph.binary("power", graph.cast(x, dtype), graph.cast(exponent, dtype)), x.dtype)
 
 
@@ -182,14 +184,13 @@ def dropout(
 
 @converts("Cast")
 def cast(graph: OnnxBuilder, x: Value, *, to: int) -> Value:
-    if element_type(to).name == "float64" and x.data is None:
-        graph.notice_float64()
-    return graph.cast(graph.widened(x), element_type(to))
+    return source_cast(graph, graph.widened(x), element_type(to))
 
 
 @converts("CastLike")
 def cast_like(graph: OnnxBuilder, x: Value, like: Value) -> Value:
-    return graph.cast(graph.widened(x), like.dtype)
+    may_be_float64 = like.data is None and like.dtype == FLOAT32 and graph.has_float64_data
+    return source_cast(graph, graph.widened(x), FLOAT64 if may_be_float64 else source_type(like))
 
 
 @converts("BitCast")

@@ -5,11 +5,12 @@ from functools import partial
 from typing import Literal
 
 from edgekit.frontends import recipes
+from edgekit.frontends.float64 import float_type
 from edgekit.frontends.onnx.builder import OnnxBuilder
 from edgekit.frontends.onnx.table import converts
 from edgekit.ir import Value
 from edgekit.ir import operators as op
-from edgekit.ir.values import FLOAT16, FLOAT32
+from edgekit.ir.values import FLOAT16
 
 
 @converts("ReduceSum", kind="sum")
@@ -41,7 +42,7 @@ def _reduced(graph: OnnxBuilder, kind: str, x: Value, axes: list[int]) -> Value:
         return graph.reduce(kind, x, axes)
     total = partial(graph.reduce, "sum", axes=axes)
     stays_whole = kind in ("l1", "sum_square") and x.dtype != FLOAT16
-    wide = x if stays_whole else graph.cast(x, FLOAT32)
+    wide = x if stays_whole else graph.cast(x, float_type(x))
     match kind:
         case "l1":
             y = total(graph.unary("abs", wide))

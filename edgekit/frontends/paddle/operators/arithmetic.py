@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from edgekit.frontends import recipes
+from edgekit.frontends.float64 import source_cast
 from edgekit.frontends.paddle.table import Number, Values, converts
 from edgekit.ir import Builder, DType, Value
 from edgekit.ir.operators.base import require
@@ -118,7 +119,7 @@ def isfinite(graph: Builder, x: Value) -> Value:
 
 @converts("cast")
 def cast(graph: Builder, x: Value, *, dtype: DType) -> Value:
-    return graph.cast(x, dtype)
+    return source_cast(graph, x, dtype)
 
 
 @converts("assign", "share_data")

@@ -1,11 +1,12 @@
 """Operators that make tensors from shapes and numbers."""
 
-import math
 from typing import Literal
 
 import numpy as np
 
 from edgekit.errors import UnsupportedModelError
+from edgekit.frontends import recipes
+from edgekit.frontends.float64 import source_cast, source_data, source_type
 from edgekit.frontends.paddle.table import Floats, Ints, Number, Values, converts
 from edgekit.ir import Builder, DType, Value
 from edgekit.ir import operators as op
@@ -34,7 +35,7 @@ def full(graph: Builder, shape: Ints, value: Number, *, dtype: DType = FLOAT32, 
         if str_value:
             value = int(str_value) if str_value.removeprefix("-").isdecimal() else float(str_value)
         value = _integer(graph, value) if dtype.kind in "iu" else graph.constant(value, np.float64)
-    return graph.broadcast(graph.cast(graph.reshape(value, ()), dtype), shape)
+    return graph.broadcast(source_cast(graph, graph.reshape(value, ()), dtype), shape)
 
 
 def _integer(graph: Builder, number: float) -> Value:
@@ -50,7 +51,7 @@ def full_with_tensor(graph: Builder, value: Number, shape: Ints, *, dtype: DType
 
 @converts("full_like")
 def full_like(graph: Builder, x: Value, value: Number, *, dtype: DType | None = None) -> Value:
-    return full(graph, list(x.shape), value, dtype=x.dtype if dtype is None else dtype)
+    return full(graph, list(x.shape), value, dtype=source_type(x) if dtype is None else dtype)
 
 
 @converts("full_batch_size_like")
@@ -80,10 +81,10 @@ def assign_value(graph: Builder, output: Value | None = None, *, shape: Ints, dt
 @converts("arange")
 def arange(graph: Builder, start: Value, end: Floats, step: Floats, *, dtype: DType | None = None) -> Value:
     require(start.data is not None, "its start depends on the data")
-    first, (last,), (stride,) = np.asarray(start.data).item(), end, step
-    count = max(math.ceil((last - first) / stride), 0)
+    first, (last,), (stride,) = source_data(start).item(), end, step
+    count = recipes.range_length(first, last, stride)
     graph.reserve(8 * count)
-    return graph.constant(first + stride * np.arange(count), start.dtype if dtype is None else dtype)
+    return graph.constant(first + stride * np.arange(count), source_type(start) if dtype is None else dtype)
 
 
 @converts("linspace")

@@ -68,6 +68,7 @@ def linear(
     inverse: bool,
     quant_axis: int = 0,
     bit_length: int = 8,
+    qmin: int | None = None,
     qmax: int | None = None,
     round_type: int = EVEN,
     is_test: bool = True,
@@ -76,7 +77,7 @@ def linear(
     if only_observer:
         return x
     largest = _largest_step(bit_length)
-    if any(zero_point) or qmax not in (None, largest):
+    if any(zero_point) or qmax not in (None, largest) or qmin not in (None, -largest - 1, -largest):
         raise UnsupportedModelError("only symmetric quantisation to integers is supported")
     if inverse:
         return _dequantize(graph, x, scale, quant_axis, largest)

@@ -35,7 +35,9 @@ def broadcast_arguments(graph: Builder, a: Ints, b: Ints, *, node: Node) -> Valu
 @converts("RANGE")
 def number_range(graph: Builder, start: Known, limit: Known, delta: Known) -> Value:
     require(delta.all(), "its step is 0")
-    count = max(math.ceil(((limit - start) / delta).item()), 0)
+    is_float = start.dtype.kind == "f"  # LiteRT then divides in that type
+    bounds = (0, (limit - start) / delta, 1) if is_float else (start, limit, delta)
+    count = recipes.range_length(*(np.asarray(each).item() for each in bounds))
     graph.reserve(16 * count)
     # LiteRT adds one delta after another, which in float32 is not the same as multiplying.
     steps = np.concatenate([start.ravel(), delta.repeat(count)])[:count]
