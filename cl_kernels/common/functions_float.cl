@@ -38,7 +38,7 @@ INLINE T FUNCTION(modulo)(T a, T b) {
   const T rest = fmod(a, b);
   return rest != (T)(0.0f) && (rest < (T)(0.0f)) != (b < (T)(0.0f)) ? FUNCTION(add)(rest, b) : rest;
 }
-{% if ieee_cpu %}
+{% if serial and not may_truncate %}
 /* PoCL's rint is a call. A sum with 2^23 has no bits left for a fraction. */
 INLINE T FUNCTION(round_even)(T x) {
   const T size = FUNCTION(abs)(x);
@@ -51,17 +51,22 @@ INLINE T FUNCTION(round_away)(T x) {
   const T even = FUNCTION(round_even)(x), half_step = FUNCTION(signed_like)((T)(0.5f), x);
   return x - even == half_step ? x + half_step : even;
 }
-/* A quotient that rounds to the same whole number as the exact one. Only near a tie does it need to be exact. */
-INLINE T FUNCTION(in_steps)(T x, T step) {
-  {% if ieee_cpu %}
-  return x / step;
+/* The rounded quotient, for a result that is cut to 8 bits: convolutions end with this, and `divide` would cost them
+ * dearly. It asks on which side of the nearest tie the quotient lies. Below 2^11 a tie's product with either half of the
+ * step's bits is exact, and so is the remainder. Within `margin`, the quotient as a float would be the tie itself. */
+{% for rounding in ["even", "away"] %}
+INLINE T FUNCTION(few_steps_{{ rounding }})(T x, T step) {
+  {% if divides_exactly %}
+  return FUNCTION(round_{{ rounding }})(x / step);
   {% else %}
-  const T rough = x / step;
-  const MASK doubtful = (T)(0.5f) - FUNCTION(abs)(rough - rint(rough)) <= FUNCTION(abs)(rough) * (T)(0x1p-20f);
-  if ({{ "any(doubtful)" if width > 1 else "doubtful" }}) return FUNCTION(divide)(x, step);
-  return rough;
+  const T rough = x / step, low = floor(fabs(rough)), tie = low + (T)(0.5f);
+  const T size = fabs(step), upper_bits = JOIN(as_, T)(JOIN(as_, BITS)(size) & (BITS)(0xfffff000u));
+  const T rest = (fabs(x) - tie * upper_bits) - tie * (size - upper_bits);
+  const T margin = JOIN(as_, T)(JOIN(as_, BITS)(tie) & (BITS)(0x7f800000u)) * (size * (T)(0x1p-24f));
+  return FUNCTION(signed_like)(rest > -margin ? {{ "rest < margin ? rint(tie) : " if rounding == "even" }}low + (T)(1.0f) : low, rough);
   {% endif %}
 }
+{% endfor %}
 
 /* To the nearest half, ties to even. Images get this too, since their own conversion may round toward zero. */
 INLINE T FUNCTION(round_to_half)(T x) {
@@ -72,7 +77,7 @@ INLINE T FUNCTION(round_to_half)(T x) {
   return x == x ? FUNCTION(signed_like)(rounded > (T)(65504.0f) ? (T)(INFINITY) : rounded, x) : x;
 }
 
-{% if ieee_cpu %}
+{% if serial and not may_truncate %}
 /* 2^n e^r. The factor 2^n is applied in two halves, which reaches both infinity and the denormals. */
 INLINE T FUNCTION(exp)(T x) {
   const T inside = FUNCTION(clip)(x, (T)(-104.0f), (T)(89.0f));

@@ -4,7 +4,7 @@
    wrap hold it. Denormals are left to the device, which may have none. #}
 {% macro bits(x) %}JOIN(as_, BITS)({{ x }}){% endmacro %}
 {% macro whole(x) %}JOIN(as_, INT)({{ x }}){% endmacro %}
-{% if not ieee_cpu %}
+{% if not divides_exactly %}
 INLINE INT FUNCTION(exponent)(T x) { return ({{ whole("x") }} >> (INT)(23)) & (INT)(255); }
 INLINE BITS FUNCTION(mantissa)(T x) { return ({{ bits("x") }} & (BITS)(0x7fffffu)) | (BITS)(0x800000u); }
 INLINE MASK FUNCTION(is_normal)(T x) { return {{ bits("FUNCTION(exponent)(x) - (INT)(1)") }} < (BITS)(254u); }
@@ -41,7 +41,7 @@ INLINE T FUNCTION(multiply)(T a, T b) { return a * b; }
 #endif
 {% endif %}
 
-{% if ieee_cpu %}
+{% if divides_exactly %}
 INLINE T FUNCTION(divide)(T a, T b) { return a / b; }
 INLINE T FUNCTION(sqrt)(T x) { return sqrt(x); }
 {% else %}

@@ -9,8 +9,8 @@ from edgekit.plan import DeviceDescription
 class Arithmetic(NamedTuple):
     """Each field is a variable of every template."""
 
-    ieee_cpu: bool
-    """A CPU that rounds to nearest, divides exactly and so needs no corrections. A GPU always gets them."""
+    divides_exactly: bool
+    """Whether quotients and roots need no correction. Only a CPU is taken at its word."""
     may_truncate: bool
     """Whether sums, products and conversions may round toward zero."""
     emulated: tuple[str, ...]
@@ -25,4 +25,4 @@ class Arithmetic(NamedTuple):
     @property
     def build_options(self) -> str:
         # No warnings: some drivers print them, and a user can do nothing about them.
-        return "-w -cl-fp32-correctly-rounded-divide-sqrt" if self.ieee_cpu else "-w"
+        return "-w -cl-fp32-correctly-rounded-divide-sqrt" if self.divides_exactly else "-w"

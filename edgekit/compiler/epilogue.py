@@ -148,7 +148,10 @@ class Epilogue:
                 return self.call("choose", *terms)
             case op.Quantize(rounding):
                 x, scale, zero_point = terms
-                steps = self.call(f"round_{rounding}", self.call("in_steps", x, scale))
+                if dtype.itemsize == 1:
+                    steps = self.call(f"few_steps_{rounding}", x, scale)
+                else:
+                    steps = self.call(f"round_{rounding}", self.call("divide", x, scale))
                 return self.saturate(self.call("add", steps, self.convert(zero_point, "float")), dtype)
             case op.Dequantize():
                 x, scale, zero_point = terms

@@ -111,10 +111,7 @@ def generic_description(name: str) -> DeviceDescription:
         half_images=False,
         extensions=(),
     )
-    if name == "cpu":
-        exact = (*description.float_config, "correctly_rounded_divide_sqrt")
-        description = replace(description, float_config=exact)
-    elif name in ("powervr", "portable"):  # some of these have only the embedded profile
+    if name in ("powervr", "portable"):  # some of these have only the embedded profile
         description = replace(description, profile="embedded", int64=False, float_config=("round_to_zero",))
     if not choose_target(name, description).images:
         return description

@@ -11,6 +11,7 @@ from edgekit.compiler.arithmetic import Arithmetic
 from edgekit.deployment import Loaded
 from edgekit.devices import open_device
 from edgekit.ir import Builder
+from edgekit.ir import operators as op
 from edgekit.modelfile import Entry
 from tests.fake_driver.lax import lax_driver
 
@@ -64,6 +65,24 @@ def test_arithmetic_is_rounded_to_nearest(open_lax, embedded, target):
             np.testing.assert_array_equal(actual[kind][kept], expected[kept], err_msg=kind)
 
 
+@pytest.mark.parametrize("embedded", [False, True])
+def test_quantisation_follows_the_correctly_rounded_quotient(open_lax, embedded):
+    random = np.random.default_rng(0)
+    scale = np.exp2(random.uniform(-30, 10, 1_000_000)).astype(np.float32)
+    ties = (random.integers(-140, 140, scale.size) / random.choice([1, 2], scale.size)).astype(np.float32) * scale
+    x = np.where(ties, (ties.view(np.int32) + random.integers(-2, 3, ties.size, np.int32)).view(np.float32), 0)
+
+    def quantize(rounding):
+        return lambda g, x, scale: g.apply(op.Quantize(rounding), x, scale, g.constant(0, "int8"))
+
+    with open_lax(embedded) as device:
+        kinds = {rounding: quantize(rounding) for rounding in ("even", "away")}
+        actual = run(device, device.description, "mali", kinds, x=x, scale=scale)
+    quotient = (x / scale).astype(np.float64)
+    np.testing.assert_array_equal(actual["even"], np.rint(quotient).clip(-128, 127))
+    np.testing.assert_array_equal(actual["away"], np.trunc(quotient + np.copysign(0.5, quotient)).clip(-128, 127))
+
+
 def test_64_bit_integers_work_on_a_device_without_them(open_lax):
     random = np.random.default_rng(0)
     a, b = random.integers(-(2**63), 2**63, (2, 50_001)) >> random.integers(0, 64, (2, 50_001))
@@ -85,7 +104,11 @@ def test_64_bit_integers_work_on_a_device_without_them(open_lax):
 @pytest.mark.parametrize(
     ("embedded", "undone", "cases"),
     [
-        (False, {"ieee_cpu": True}, ["last_bits", "quantize_near_ties", "means_of_whole", "overlaps_at", "whole_bins"]),
+        (
+            False,
+            {"divides_exactly": True},
+            ["last_bits", "quantize_near_ties", "means_of_whole", "overlaps_at", "whole_bins"],
+        ),
         (True, {"may_truncate": False}, ["last_bits"]),
         (True, {"emulated": ()}, ["arg_reduce_long_rows"]),
     ],

@@ -107,13 +107,14 @@ def last_bits(sample: Sample) -> list[Value]:
     return by_row(sample, names, list(np.concatenate([*whole, spread], axis=1)), compute)
 
 
-@case("even", more=["away"], exact=True)
-def quantize_near_ties(sample: Sample, rounding: str) -> Value:
+@case(("even", "int8"), ("away", "uint8"), more=[("even", "int16")], exact=True)
+def quantize_near_ties(sample: Sample, rounding: str, dtype: str) -> Value:
     """Only the correctly rounded quotient tells which way these go."""
     scales = sample.random.fill((30, 1), np.float32, 0.001, 3)
-    x = sample.given(scales * np.arange(-99.5, 100, dtype=np.float32))
+    ties = scales * np.arange(-99.5, 256, dtype=np.float32)
+    x = sample.given([ties, np.nextafter(ties, np.float32(0)), np.nextafter(ties, 2 * ties)])
     operator = op.Quantize("even" if rounding == "even" else "away")
-    return sample.apply(operator, x, sample.constant(scales), sample.constant(3, "int8"))
+    return sample.apply(operator, x, sample.constant(scales), sample.constant(3, dtype))
 
 
 @case("int8", "int32", more=INTEGER_TYPES[:6])
