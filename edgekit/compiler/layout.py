@@ -7,6 +7,7 @@ from enum import Enum, auto
 import numpy as np
 
 from edgekit.compiler.options import CompileOptions
+from edgekit.compiler.precision import float_values
 from edgekit.compiler.targets import Target
 from edgekit.compiler.tensors import TEXEL, Storage, Tensor, round_up
 from edgekit.ir import DType, Graph, Node, Shape, Value
@@ -60,9 +61,7 @@ class Placer:
         self._graph, self._target, self._description = graph, target, description
         self._half = options.precision != "fp32"
         self._float_values = {graph.values[index] for index in options.float_values}
-        self._float_values |= {
-            node.output for node in graph.nodes if isinstance(node.operator, op.Scatter) and node.operator.accumulates
-        }
+        self._float_values.update(float_values(graph) if self._half else ())
         leaving = [*(port.value for port in graph.outputs), *(port.trim.count for port in graph.outputs if port.trim)]
         leaving += [graph.checks.strays] if graph.checks else []
         self.results = {value: self.boundary(value) for value in leaving}

@@ -1,0 +1,160 @@
+"""Which tensors and weights stay float in every half precision, because half cannot hold them on any data.
+
+Half has 11 bits: it counts exactly to 2048, and ends at 65504.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from edgekit.ir import Array, Graph, Node, Value
+from edgekit.ir import operators as op
+from edgekit.ir.operators.elementwise import COMPARISONS
+from edgekit.ir.values import BOOL, FLOAT32
+
+ANGLES = frozenset({"sin", "cos", "tan"})
+ROUNDINGS = frozenset({"floor", "ceil", "round_even", "round_away", "floor_divide", "modulo", "remainder"})
+BOUNDED = frozenset({"sin", "cos", "tanh", "sigmoid", "erf", "atan", "sign"})
+KEEPING_MASKS = frozenset({"add", "subtract", "multiply", "divide", "minimum", "maximum", "negate"})
+MOVING = (op.View, op.Concat, op.Pad, op.Gather, op.GatherElements, op.Scatter, op.Select, op.Cast, op.TopK)
+CARRYING = (*MOVING, op.Elementwise, op.Reduce, op.Cumulative, op.Resample)
+"""Their results are of the same kind as their operands: sums and selections of coordinates are coordinates."""
+
+SMALLEST_MASK = 1e3
+DEEPEST_TRANSFORM = 8  # a product over so few terms moves coordinates; a deeper one is a layer of the network
+
+
+def float_values(graph: Graph) -> dict[Value, str]:
+    """Each with the reason. Constants are among them, which matters for those that are weights."""
+    # Values that no layer of the network has touched: inputs, constants, and simple arithmetic on them.
+    learned = _forward(graph, lambda node, found: not isinstance(node.operator, CARRYING) or _reads(node, found))
+    kinds: dict[str, Iterable[Value]] = {
+        "it accumulates": (
+            node.output for node in graph.nodes if isinstance(node.operator, op.Scatter) and node.operator.accumulates
+        ),
+        "it is made from integers": _forward(graph, _is_made_from_integers),
+        "it holds a mask": _masks(graph, learned),
+        "it leads to an index, an angle or a coordinate": _backward(
+            graph, _places(graph), lambda node: _carries_places(node, learned)
+        ),
+        "a choice is made by it": _backward(
+            graph, _scores(graph), lambda node: isinstance(node.operator, (op.Elementwise, op.View, op.Concat))
+        ),
+    }
+    return {value: why for why, values in reversed(kinds.items()) for value in values if value.dtype == FLOAT32}
+
+
+def _kind(node: Node) -> str:
+    return getattr(node.operator, "kind", "")
+
+
+def _reads(node: Node, values: set[Value]) -> bool:
+    return not values.isdisjoint(node.inputs)
+
+
+def _forward(graph: Graph, joins: Callable[[Node, set[Value]], bool]) -> set[Value]:
+    """The outputs of the nodes that `joins` picks, given those found so far. State carries them around."""
+    found: set[Value] = set()
+    while True:
+        for node in graph.nodes:
+            if joins(node, found):
+                found.update(node.outputs)
+        carried = {state.current for state in graph.states if state.following in found}
+        if carried <= found:
+            return found
+        found |= carried
+
+
+def _backward(graph: Graph, starts: Iterable[Value], passes: Callable[[Node], bool]) -> set[Value]:
+    """`starts`, and the float operands behind them, through every node that `passes`."""
+    earlier = {state.current: state.following for state in graph.states}
+    found: set[Value] = set()
+    pending = list(starts)
+    while pending:
+        value = pending.pop()
+        if value.is_float and value not in found:
+            found.add(value)
+            node = graph.producers.get(value)
+            pending += node.inputs if node and passes(node) else [earlier[value]] if value in earlier else []
+    return found
+
+
+def _is_made_from_integers(node: Node, found: set[Value]) -> bool:
+    """Until it meets an activation or a bounded function. Half holds 8-bit integers, such as pixels."""
+    first, computed = node.inputs[0], [each for each in node.inputs if each.is_float and each.data is None]
+    if not node.outputs[0].is_float:
+        return False
+    if isinstance(node.operator, op.Cast) and not first.is_float:
+        return first.dtype.itemsize > 1 or first.dtype == BOOL
+    if isinstance(node.operator, op.Cumulative):
+        return True  # running totals, such as positions that are counted from a mask
+    if isinstance(node.operator, MOVING):
+        return not found.isdisjoint(computed)
+    carries = isinstance(node.operator, CARRYING) and _kind(node) not in BOUNDED
+    return carries and bool(computed) and found.issuperset(computed)
+
+
+def _masks(graph: Graph, learned: set[Value]) -> set[Value]:
+    """Masks, and the scores that they were added to. One that arrives as an input is known by the softmax behind it."""
+    biases = [node.inputs[3] for node in graph.nodes if isinstance(node.operator, op.Attention) and node.inputs[3:]]
+    logits = _backward(graph, (x.inputs[0] for x in graph.nodes if isinstance(x.operator, op.Softmax)), _keeps_masks)
+
+    def is_masked(node: Node, found: set[Value]) -> bool:
+        if not _keeps_masks(node):
+            return isinstance(node.operator, op.Softmax) and node.operator.log and _reads(node, found)
+        given = [each for each in node.inputs if each.is_float and each.data is None and each not in learned]
+        meets_scores = _kind(node) in ("add", "subtract") and node.output in logits and _reads(node, learned)
+        return _reads(node, found) or _fills(node, learned) or (meets_scores and bool(given))
+
+    found = _forward(graph, is_masked)
+    operands = [each for value in found if value in graph.producers for each in graph.producers[value].inputs]
+    sources = [*biases, *(each for each in operands if each not in learned)]
+    return found | _backward(graph, sources, _keeps_masks)
+
+
+def _keeps_masks(node: Node) -> bool:
+    return isinstance(node.operator, MOVING) or _kind(node) in KEEPING_MASKS
+
+
+def _fills(node: Node, learned: set[Value]) -> bool:
+    """Whether the node brings in a mask's huge number. A gain on activations or a bound of a clip is none."""
+    if _kind(node) in ("minimum", "maximum", "divide") or (_kind(node) == "multiply" and _reads(node, learned)):
+        return False
+    either_sign = _kind(node) != "add"
+    return any(_holds_fill(each.data, either_sign) for each in node.inputs if each.is_float and each.data is not None)
+
+
+def _holds_fill(data: Array, either_sign: bool) -> bool:
+    """Whether some elements are one huge number, give or take, and the others are far smaller."""
+    finite = np.isfinite(data)
+    depth = np.abs(data) if either_sign else -data
+    deepest = float(depth.max(initial=0, where=finite))
+    return deepest >= SMALLEST_MASK and not (finite & (depth < 0.9 * deepest) & (np.abs(data) > 0.1 * deepest)).any()
+
+
+def _places(graph: Graph) -> Iterable[Value]:
+    """What is read as an index, an angle or a position, where the last bit of half is a whole step or a whole turn."""
+    for node in graph.nodes:
+        output = node.outputs[0]
+        to_index = isinstance(node.operator, op.Cast) and not output.is_float and output.dtype.itemsize > 1
+        if to_index or _kind(node) in ANGLES | ROUNDINGS:
+            yield from node.inputs
+        elif isinstance(node.operator, op.RoiAlign):
+            yield node.inputs[1]
+        elif isinstance(node.operator, op.NonMaxSuppression):
+            yield node.inputs[0]
+
+
+def _carries_places(node: Node, learned: set[Value]) -> bool:
+    if isinstance(node.operator, op.MatMul):
+        return node.inputs[0].shape[-1] <= DEEPEST_TRANSFORM or not _reads(node, learned)
+    return isinstance(node.operator, CARRYING)
+
+
+def _scores(graph: Graph) -> Iterable[Value]:
+    """Rounding to half makes equals of scores that differ. It keeps their sign, so a test against zero needs none."""
+    for node in graph.nodes:
+        if isinstance(node.operator, op.ArgReduce | op.TopK | op.NonMaxSuppression) or (
+            _kind(node) in COMPARISONS and all(each.data is None or each.data.any() for each in node.inputs)
+        ):
+            yield from node.inputs
