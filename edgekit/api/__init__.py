@@ -44,7 +44,7 @@ def convert(
     """
     options = ConvertOptions(shapes=shapes, constants=constants, outputs=outputs, state=state, image_input=image_input)
     opened, shapes = opened_with_shapes(path, entry, options)
-    return _ready(opened, shapes, entry, "fp32", Sets(calibration))
+    return _ready(opened, shapes, entry, "fp32", Sets(calibration), stored=True)
 
 
 def deploy(
@@ -103,9 +103,9 @@ def verify(
 ) -> Report:
     """Runs a model on one device or several, and compares it with the source model's own runtime.
 
-    Without `inputs` they are generated from `seed`. `layers` checks every layer too. `rtol` and `atol` replace the
-    default tolerance. `reference` is the source of an `.ekm`. `repro` is a folder for a reproducer of a failure. A
-    device that fails is in the report; DeviceError is raised when all of them do.
+    Without `inputs` they are generated from `seed`. `layers` adds a table of layers to the report's text. `rtol` and
+    `atol` replace the default tolerance. `reference` is the source of an `.ekm`. `repro` is a folder for a reproducer
+    of a failure. A device that fails is in the report; DeviceError is raised when all of them do.
     """
     will_write_repro(repro)
     opened, shapes = opened_with_shapes(model, entry, options)
@@ -151,25 +151,32 @@ def export(
     with guarded(path):
         opened, shapes = opened_with_shapes(model, entry, options)
         chosen = choose_precision(opened, precision, calibration is not None)
-        ready = _ready(opened, shapes, entry, chosen, Sets(calibration))
+        ready = _ready(opened, shapes, entry, chosen, Sets(calibration), stored=True)
         devices = resolve_names(listed(device)) if device or not target else []
         return deployment.export(ready, path, devices, targets=listed(target), precision=chosen)
 
 
 def _ready(
-    opened: Source | Model, shapes: Shapes | None, entry: str | None, precision: Precision, calibration: Sets
+    opened: Source | Model,
+    shapes: Shapes | None,
+    entry: str | None,
+    precision: Precision,
+    calibration: Sets,
+    stored: bool = False,
 ) -> Model:
     model = converted(opened, shapes, entry, calibration)
     if isinstance(opened, Source):
         _warn(notice for each in model.contents.entries for notice in each.graph.notices)
-    return _calibrated(model, precision, calibration.all)
+    return _calibrated(model, precision, calibration.all, stored)
 
 
-def _calibrated(model: Model, precision: Precision, calibration: Iterable[Inputs] | None) -> Model:
+def _calibrated(
+    model: Model, precision: Precision, calibration: Iterable[Inputs] | None, stored: bool = False
+) -> Model:
     """Unchanged when there is nothing to calibrate on, and no need."""
     if calibration is None and not model.lacks_choice(precision):
         return model
-    result = verification.calibrate(model, calibration)
+    result = verification.calibrate(model, calibration, stored=stored)
     _warn(result.warnings)
     return result.model
 

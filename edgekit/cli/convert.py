@@ -13,7 +13,7 @@ from edgekit.inputs import Preprocessing
 
 
 def run(output: Path, **options: Any) -> Outcome:
-    job = Job(**options)
+    job = Job(**options, stores=True)
     if job.precision.startswith("fp16"):
         printing.warn([f"a converted file has no precision. Give --precision {job.precision} to deploy or export"])
     model = job.ready()

@@ -17,7 +17,7 @@ def run(
 ) -> Outcome:
     if libraries:
         will_write(deployment.library_files(libraries))
-    job = Job(**options)
+    job = Job(**options, stores=True)
     exported = api.export(job.ready(), output, devices, target=targets, precision=job.precision)
     document = written(job, exported, output).document
     files = deployment.export_libraries(libraries) if libraries else []

@@ -49,6 +49,8 @@ class Job:
     preset: str | None = None
     image_input: bool = False
     image_name: str = ""
+    stores: bool = False
+    """Whether the command writes the model to a file."""
     _noted: set[str] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
@@ -117,7 +119,7 @@ class Job:
             return None
         model, sets = self.model, self.input_sets(self.calibrate or self.inputs)
         with printing.working("calibrating"):
-            return verification.calibrate(model, sets)
+            return verification.calibrate(model, sets, stored=self.stores)
 
     def ready(self) -> Model:
         """The model, calibrated if the precision needs it, with what the user should know of it printed."""

@@ -59,7 +59,7 @@ def run(
         )
         found = replace(found, model=job.name)
         if not all(result.error for result in found.results):
-            show(verification.render(found, layers))
+            show(verification.render(found))
             show_measurements(found)
             if report:
                 found.save_html(report)

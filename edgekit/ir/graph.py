@@ -8,6 +8,8 @@ from functools import cached_property
 from edgekit.ir.operators import Operator
 from edgekit.ir.values import DType, Value
 
+FLOAT64_NOTICE = "float64 tensors are computed in float32"
+
 
 @dataclass(frozen=True, eq=False)
 class Node:
@@ -81,6 +83,11 @@ class Graph:
     notices: tuple[str, ...] = ()
     """What the user should know about the import."""
     checks: Checks | None = None
+
+    @property
+    def narrows_float64(self) -> bool:
+        """Whether the source model computes something in float64."""
+        return FLOAT64_NOTICE in self.notices or any(port.dtype == "float64" for port in (*self.inputs, *self.outputs))
 
     @cached_property
     def arguments(self) -> tuple[Value, ...]:

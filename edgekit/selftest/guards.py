@@ -8,7 +8,7 @@ import numpy as np
 from edgekit.devices.interface import Contents, Reads, Session
 from edgekit.ir import Array
 from edgekit.plan import Dispatch, Layer, Memory, Plan
-from edgekit.verification.layers.check import POISON
+from edgekit.verification.running.memories import POISON
 
 GUARD_BYTES = 256
 

@@ -20,7 +20,8 @@ from edgekit.plan import Layer, Memory, Plan
 from edgekit.reference.interpreter import contents, port_output
 from edgekit.selftest.guards import GuardedSession, join
 from edgekit.selftest.trials import Trial, batches, choose_trials
-from edgekit.verification.layers.sequence import Walk
+from edgekit.verification.running.device import Prediction
+from edgekit.verification.stepping import step_through
 
 WORKERS = 2  # a driver builds on one core, and each loaded plan has a runner process of its own
 
@@ -156,12 +157,11 @@ def _problems(trial: Trial, plan: Plan, session: GuardedSession) -> Iterator[tup
     exact = reference.run_nodes(graph.nodes, arguments)
     writes = trial.writes(plan)
     session.reset()
-    walk = Walk(graph, plan, session, exact)
-    walk.run({}, writes, previous=None)
-    if walk.fault:
-        layer = None if walk.fault.layer is None else plan.layers[walk.fault.layer]
+    steps = step_through(graph, Prediction(plan, session, writes), exact)
+    if steps.fault:
+        layer = None if steps.fault.layer is None else plan.layers[steps.fault.layer]
         legends = [trial.sample.legends.get(graph.values[each.value]) for each in (layer.outputs if layer else ())]
-        yield layer, "; ".join(filter(None, [walk.fault.explanation, *legends]))
+        yield layer, "; ".join(filter(None, [steps.fault.explanation, *legends]))
     for layer in session.trespassers:
         yield layer, "it writes outside its output"
 
@@ -169,7 +169,7 @@ def _problems(trial: Trial, plan: Plan, session: GuardedSession) -> Iterator[tup
     reads = [(binding.memory, port.value.size_bytes) for port, binding in zip(graph.outputs, plan.outputs, strict=True)]
     for port, held in zip(graph.outputs, session.predict(writes, reads), strict=True):
         actual = np.frombuffer(held, port.dtype).reshape(port.value.shape)
-        if problem := _difference(actual, walk.results[port.value]):
+        if problem := _difference(actual, steps.results[port.value]):
             yield None, f"it gives other results when it runs without a pause: {problem}"
         if trial.case.exact and (problem := _difference(actual, port_output(port, exact))):
             yield None, "; ".join(filter(None, [problem, trial.sample.legends.get(port.value)]))

@@ -20,7 +20,9 @@ from edgekit.plan import Layer, Plan, Precision, Schedule
 from edgekit.tuning.candidates import Task, next_round
 from edgekit.tuning.layer_times import repeats_for, time_layer
 from edgekit.verification.analysis import arguments
-from edgekit.verification.layers.sequence import Walk
+from edgekit.verification.report.results import Fault
+from edgekit.verification.running.device import Prediction
+from edgekit.verification.stepping import step_through
 
 CONFIRMING_PAIRS = 15
 WHOLE_GAIN = 0.98
@@ -94,7 +96,7 @@ class _Search:
         self._rejected = 0
         graph, session = incumbent.entry.graph, incumbent.session
         self._exact = reference.run_nodes(graph.nodes, arguments(graph, checked_inputs(graph, inputs), {}))
-        if problem := self._walk(incumbent).fault:
+        if problem := self._fault(incumbent):
             raise DeviceError(f"the untuned model is already wrong here: {problem.explanation}. Run `edgekit verify`")
         self.tasks: dict[str, Task] = {}
         for key, (layer, *twins) in _by_task(incumbent.plan).items():
@@ -106,7 +108,7 @@ class _Search:
         self._tried |= candidates.items()
         culprit = None
         with suppress(DeviceError), self._load(candidates) as loaded:
-            fault = self._walk(loaded).fault
+            fault = self._fault(loaded)
             if fault is None:
                 for key, (layer, *_) in _by_task(loaded.plan).items():
                     if key in candidates and layer.schedule == candidates[key]:
@@ -126,7 +128,7 @@ class _Search:
         winners = {key: task.best for key, task in self.tasks.items() if task.best_ratio < 1}
         if winners:
             with suppress(DeviceError), self._load(winners) as loaded:
-                is_right = self._walk(loaded).fault is None
+                is_right = self._fault(loaded) is None
                 pairs = [(incumbent.session.time(), loaded.session.time()) for _ in range(CONFIRMING_PAIRS)]
                 before_s, after_s = (median(times) for times in zip(*pairs, strict=True))
                 steady = sum(after < before for before, after in pairs) > 2 * CONFIRMING_PAIRS / 3
@@ -144,11 +146,10 @@ class _Search:
         )
         return Loaded(entry, compile_graph(entry.graph, device.description, options), device)
 
-    def _walk(self, loaded: Loaded) -> Walk:
+    def _fault(self, loaded: Loaded) -> Fault | None:
         """Checks every layer against the interpreter, on the device's own inputs."""
-        walk = Walk(loaded.entry.graph, loaded.plan, loaded.session, self._exact)
-        walk.run(checked_inputs(loaded.entry.graph, self._inputs), loaded.writes(self._inputs), previous=None)
-        return walk
+        prediction = Prediction(loaded.plan, loaded.session, loaded.writes(self._inputs))
+        return step_through(loaded.entry.graph, prediction, self._exact).fault
 
     def _ratio(self, old: Layer, loaded: Loaded, new: Layer) -> float:
         """In turns, so that a change of clock speed or load hits both."""

@@ -1,6 +1,6 @@
 """Checks a model on devices against its reference, and names the layer when they differ."""
 
-from edgekit.verification.calibration import Calibration, calibrate
+from edgekit.verification.auto.calibration import Calibration, calibrate
 from edgekit.verification.generation import generate_inputs
 from edgekit.verification.report.results import Report, Result
 from edgekit.verification.report.text import render, render_calibration

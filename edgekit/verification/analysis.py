@@ -1,17 +1,20 @@
 """What judging a graph needs to know of its structure."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from edgekit.ir import Array, Graph, Node, Port, Value
 from edgekit.ir import operators as op
-from edgekit.reference import evaluate, run_nodes
+from edgekit.ir.operators.elementwise import COMPARISONS
+from edgekit.ir.values import FLOAT16
+from edgekit.reference import run_nodes
 from edgekit.reference.interpreter import contents
 
 LINEAR = (op.Conv, op.ConvTranspose, op.MatMul)
-ORDERING = (op.ArgReduce, op.TopK, op.NonMaxSuppression)
-STEP_FUNCTIONS = frozenset({"floor", "ceil", "round_even", "round_away", "sign", "floor_divide", "modulo", "remainder"})
+MOVING = (op.View, op.Concat, op.Pad, op.Select, op.Gather, op.GatherElements, op.Scatter)
+COUNTING = (op.MatMul, op.Reduce, op.Cumulative)
+ROUNDINGS = frozenset({"floor", "ceil", "round_even", "round_away", "sign"})
 
 
 def kind(node: Node | None) -> str:
@@ -19,10 +22,28 @@ def kind(node: Node | None) -> str:
     return getattr(node and node.operator, "kind", "")
 
 
-def decides(node: Node) -> bool:
-    """Whether the smallest change in a float input can make an output jump."""
-    jumps = kind(node) in STEP_FUNCTIONS or not all(value.is_float for value in node.outputs)
-    return jumps and any(value.is_float for value in node.inputs)
+def rounds_to_steps(node: Node) -> bool:
+    """Whether it turns a measured quantity into whole steps, which are numbers and no choice: pixels, 8-bit tensors."""
+    output = node.outputs[0]
+    if isinstance(node.operator, op.Cast):
+        return node.inputs[0].is_float and output.dtype.kind in "iu" and output.dtype.itemsize == 1
+    return isinstance(node.operator, op.Quantize)
+
+
+def is_ordering(node: Node) -> bool:
+    return isinstance(node.operator, op.ArgReduce | op.TopK | op.NonMaxSuppression) or kind(node) == "argmax"
+
+
+def chooses(node: Node) -> bool:
+    """Whether the smallest change of an operand can change a class, an index or a flag."""
+    if isinstance(node.operator, op.Cast):
+        return node.inputs[0].is_float and not node.output.is_float and not rounds_to_steps(node)
+    return is_ordering(node) or kind(node) in COMPARISONS or (kind(node) in ROUNDINGS and node.output.is_float)
+
+
+def choice_of(node: Node) -> tuple[Value, ...]:
+    """The outputs that hold a node's choice. The values of a TopK follow from its positions."""
+    return node.outputs[1:] if isinstance(node.operator, op.TopK) else node.outputs
 
 
 def mixes(node: Node) -> bool:
@@ -52,8 +73,9 @@ def downstream(graph: Graph, starts: Callable[[Node], bool]) -> set[Value]:
         reached |= carried
 
 
-def quantised_values(graph: Graph) -> set[Value]:
-    return downstream(graph, lambda node: isinstance(node.operator, op.Quantize))
+def coarse_values(graph: Graph) -> set[Value]:
+    """Those behind a rounding of the model's own to 8 or 16 bits, which a far smaller error can flip."""
+    return downstream(graph, lambda node: rounds_to_steps(node) or node.outputs[0].dtype == FLOAT16)
 
 
 def random_values(graph: Graph) -> set[Value]:
@@ -110,9 +132,40 @@ def is_probability(node: Node | None) -> bool:
     )
 
 
-def probabilities(graph: Graph, value: Value, depth: int = 8) -> Array:
-    """Which elements of a value are those of a sigmoid or a softmax, however they were rearranged since."""
-    node = graph.producers.get(value)
-    if node and depth and isinstance(node.operator, op.View | op.Concat):
-        return evaluate(node.operator, [probabilities(graph, each, depth - 1) for each in node.inputs])[0]
-    return np.broadcast_to(is_probability(node), value.shape)
+def exact_values(nodes: Sequence[Node], values: Mapping[Value, Array]) -> set[Value]:
+    """Those that no rounding touches: integers and flags that are given, choices, and whole numbers made of these."""
+    exact = exact_arguments(boundary(nodes), values)
+    for node in nodes:
+        exact.update(exact_outputs(node, [values[each] for each in node.outputs], exact))
+    return exact
+
+
+def exact_arguments(given: Iterable[Value], values: Mapping[Value, Array]) -> set[Value]:
+    return {each for each in given if not each.is_float or _holds_flags(values[each])}
+
+
+def exact_outputs(node: Node, results: Sequence[Array], exact: set[Value]) -> Sequence[Value]:
+    if not all(each in exact or each.data is not None for each in node.inputs):
+        return choice_of(node) if chooses(node) else ()
+    counts = not mixes(node) or (isinstance(node.operator, COUNTING) and not weights_of(node))
+    pairs = zip(node.outputs, results, strict=True)
+    return [value for value, array in pairs if not value.is_float or (counts and _is_whole(array))]
+
+
+def _holds_flags(array: Array) -> bool:
+    return bool(((array == 0) | (array == 1)).all())
+
+
+def _is_whole(array: Array) -> bool:
+    return bool((array == np.rint(array)).all())
+
+
+def same_structure(a: Graph, b: Graph) -> bool:
+    """Whether two graphs differ at most in the contents of their constants."""
+
+    def outline(graph: Graph) -> tuple[object, ...]:
+        positions = {value: index for index, value in enumerate(graph.values)}
+        nodes = [(node.operator, [positions[value] for value in node.inputs]) for node in graph.nodes]
+        return nodes, [(value.dtype, value.shape) for value in graph.values]
+
+    return outline(a) == outline(b)

@@ -18,11 +18,12 @@ from edgekit.modelfile import Entry, ModelFile, StoredPlan
 from edgekit.plan import Plan
 from edgekit.reference.interpreter import contents, port_output
 from edgekit.verification.analysis import boundary, run_segment, segment
-from edgekit.verification.layers.sequence import Walk
+from edgekit.verification.case import Case
+from edgekit.verification.layers.sequence import LayerSequence
 from edgekit.verification.report.results import Fault, Result
 from edgekit.verification.running.reference import Reference
 from edgekit.verification.tolerance import Plain
-from edgekit.verification.verdict import Examination
+from edgekit.verification.verdict import Verdict
 
 MOST_TRIALS = 12  # each one builds a program
 FILES = (
@@ -57,8 +58,8 @@ def will_write_repro(folder: str | os.PathLike[str] | None) -> None:
         will_write(place / name for place in places for name in FILES)
 
 
-def write_repro(folder: Path, examination: Examination, result: Result) -> None:
-    failure = _smallest(examination, result)
+def write_repro(folder: Path, verdict: Verdict, result: Result) -> None:
+    failure = _smallest(verdict, result)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -69,27 +70,27 @@ def write_repro(folder: Path, examination: Examination, result: Result) -> None:
         write_npz(folder / f"{name}.npz", arrays.items())
     texts = {
         "kernels.cl": _kernel_source(failure.plan, failure.fault),
-        "device.json": json.dumps(asdict(examination.loaded.device.description), indent=1),
+        "device.json": json.dumps(asdict(verdict.loaded.device.description), indent=1),
         "fault.json": json.dumps(asdict(failure.fault), indent=1),
-        "replay.sh": f'#!/bin/sh\ncd "$(dirname "$0")" && {shlex.join(_command(failure, examination, result))} "$@"',
+        "replay.sh": f'#!/bin/sh\ncd "$(dirname "$0")" && {shlex.join(_command(failure, verdict, result))} "$@"',
     }
     for name, text in texts.items():
         with atomic_file(folder / name) as stream:
             stream.write(f"{text}\n".encode())
 
 
-def _smallest(examination: Examination, result: Result) -> Failure:
-    walk, case, fault = examination.walk, examination.failing_case, result.fault
-    assert walk and case and fault
-    whole = _failure(examination, None, fault)
-    reference = examination.reference
-    if reference.source and fault.kind in ("import", "pass"):
+def _smallest(verdict: Verdict, result: Result) -> Failure:
+    sequence, case, fault = verdict.sequence, verdict.failing_case, result.fault
+    assert case and fault
+    whole = _failure(verdict, None, fault)
+    reference = verdict.reference
+    if reference.source and fault.kind in ("import", "pass", "float64"):
         if not reference.is_foreign and not reference.source.conversion.has_options:
             return whole
         return replace(whole, model=reference.model.with_entries([reference.entry]))  # it has the options too
-    if fault.layer is None:
-        return replace(whole, model=_with_plan(examination))
-    plan, graph = walk.plan, walk.graph
+    if fault.layer is None or sequence is None:
+        return replace(whole, model=_with_plan(verdict))
+    plan, graph = sequence.plan, sequence.graph
     # Half storage needs a later layer to read the value, and a layout may need an earlier one to write it.
     layer = plan.layers[fault.layer]
     read, written = ({each.value for each in side} for side in (layer.inputs, layer.outputs))
@@ -98,32 +99,35 @@ def _smallest(examination: Examination, result: Result) -> Failure:
     trials = 0
     for layers in ([layer], [layer, *after], [*before, layer, *after]):
         nodes = [graph.nodes[position] for position in sorted({position for each in layers for position in each.nodes})]
-        if failure := _replay(examination, walk, nodes, fault):
+        if failure := _replay(verdict, sequence, nodes, fault):
             break
     else:
-        return replace(whole, model=_with_plan(examination))
+        return replace(whole, model=_with_plan(verdict))
     for end in (-1, 0):
         while len(nodes) > 1 and (trials := trials + 1) <= MOST_TRIALS:
             fewer = [node for node in nodes if node is not nodes[end]]
-            if not (smaller := _replay(examination, walk, fewer, fault)):
+            if not (smaller := _replay(verdict, sequence, fewer, fault)):
                 break
             nodes, failure = fewer, smaller
     return failure
 
 
-def _with_plan(examination: Examination) -> Model:
+def _with_plan(verdict: Verdict) -> Model:
     """The whole model with the very plan that failed."""
-    loaded = examination.loaded
+    loaded = verdict.loaded
     stored = StoredPlan(loaded.plan, loaded.device.description.key, device_name=loaded.device.description.name)
-    return Model(ModelFile((replace(loaded.entry, graph=examination.reference.graph, plans=(stored,)),)))
+    return Model(ModelFile((replace(loaded.entry, graph=verdict.reference.graph, plans=(stored,)),)))
 
 
-def _replay(examination: Examination, walk: Walk, nodes: Sequence[Node], fault: Fault) -> Failure | None:
+def _replay(verdict: Verdict, sequence: LayerSequence, nodes: Sequence[Node], fault: Fault) -> Failure | None:
     """The failure of these nodes, compiled by themselves and fed what the device fed them, if it is of this kind."""
     if not nodes:
         return None
-    whole, loaded = walk.graph, examination.loaded
-    known = {**walk.values, **run_segment(segment(whole, boundary(nodes), walk.values.__contains__), walk.values)}
+    whole, loaded = sequence.graph, verdict.loaded
+    known = {
+        **sequence.values,
+        **run_segment(segment(whole, boundary(nodes), sequence.values.__contains__), sequence.values),
+    }
     read = {value for node in nodes for value in node.inputs}
     inputs = tuple(Port(f"x{index}", value) for index, value in enumerate(boundary(nodes)))
     ends = [value for node in nodes for value in node.outputs if value not in read]
@@ -134,25 +138,25 @@ def _replay(examination: Examination, walk: Walk, nodes: Sequence[Node], fault: 
     reference = Reference(model, entry)
     plan = plan_for(entry, loaded.device.description, loaded.plan.precision, loaded.plan.target)
     with suppress(DeviceError), Loaded(entry, plan, loaded.device) as part:
-        trial = Examination(part, reference, None, layers=True)
-        trial.check(reference.case({port.name: known[port.value].astype(port.dtype) for port in inputs}))
+        trial = Verdict(part, reference)
+        trial.check(Case(reference, {port.name: known[port.value].astype(port.dtype) for port in inputs}))
         if trial.fault and trial.fault.kind == fault.kind:
             return _failure(trial, model, trial.fault)
     return None
 
 
-def _failure(examination: Examination, model: Model | None, fault: Fault) -> Failure:
+def _failure(verdict: Verdict, model: Model | None, fault: Fault) -> Failure:
     """Besides the outputs it holds what the faulty layer wrote, and should have."""
-    walk, case = examination.walk, examination.failing_case
-    assert walk and case
-    expected = dict(case.expected)
-    actual = {port.name: port_output(port, walk.results) for port in walk.graph.outputs}
-    for index, placement in enumerate(walk.plan.layers[fault.layer].outputs if fault.layer is not None else ()):
-        value = walk.graph.values[placement.value]
-        name = f"layer{fault.layer}.{index}"
-        expected[name], actual[name] = contents(value, case.exact), walk.values[value]
-    state = {port.name: case.exact[port.value].astype(port.dtype) for port in walk.graph.inputs}
-    return Failure(model, walk.plan, state | dict(case.inputs), expected, actual, fault)
+    sequence, case, plan, graph = verdict.sequence, verdict.failing_case, verdict.loaded.plan, verdict.reference.graph
+    assert case
+    expected, actual, exact = dict(case.record.expected), {}, case.record.values
+    if sequence:  # none after a crash
+        actual = {port.name: port_output(port, sequence.results) for port in graph.outputs}
+        for index, placement in enumerate(plan.layers[fault.layer].outputs if fault.layer is not None else ()):
+            value, name = graph.values[placement.value], f"layer{fault.layer}.{index}"
+            expected[name], actual[name] = contents(value, exact), sequence.values[value]
+    state = {port.name: exact[port.value].astype(port.dtype) for port in graph.inputs}
+    return Failure(model, plan, state | dict(case.record.inputs), expected, actual, fault)
 
 
 def _kernel_source(plan: Plan, fault: Fault) -> str:
@@ -164,8 +168,8 @@ def _kernel_source(plan: Plan, fault: Fault) -> str:
     return "".join(dict.fromkeys(parts)) or "".join(program.source for program in plan.programs)
 
 
-def _command(failure: Failure, examination: Examination, result: Result) -> list[str]:
-    source, signature = examination.reference.source, examination.reference.entry.signature
+def _command(failure: Failure, verdict: Verdict, result: Result) -> list[str]:
+    source, signature = verdict.reference.source, verdict.reference.entry.signature
     command = ["edgekit", "verify", "model.ekm"]
     if source and failure.model is None:
         cut = [f"--output-tensor={failure.fault.tensor}"] if failure.fault.tensor else []

@@ -1,59 +1,55 @@
-"""The verdict on one entry on one device, built up over a sequence of input sets."""
+"""The verdict on one entry on one device. Every input set gets the same three questions, and a pass needs them all."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 from edgekit.deployment import Loaded
-from edgekit.devices.interface import Contents
+from edgekit.errors import RunnerDiedError
 from edgekit.ir import Array
+from edgekit.plan import Plan, Precision
 from edgekit.reference.interpreter import port_output
-from edgekit.verification.analysis import port_values
-from edgekit.verification.layers.sequence import Walk, same
-from edgekit.verification.outputs.comparison import compare_output, is_excusable, worse
+from edgekit.verification import analysis
+from edgekit.verification.case import Case
+from edgekit.verification.distances import same
+from edgekit.verification.layers.drift import drift_fault
+from edgekit.verification.layers.sequence import LayerSequence
+from edgekit.verification.outputs.judge import worse
 from edgekit.verification.report.results import Fault, LayerResult, OutputResult, Result, layer_fault
-from edgekit.verification.running.reference import Case, Reference
-from edgekit.verification.tolerance import HALF, Plain, agrees, default_tolerance
+from edgekit.verification.running.device import Prediction, carried_state, fatal_layer
+from edgekit.verification.running.reference import Reference
+from edgekit.verification.source.weights import constant_fault, packed_fault
+from edgekit.verification.stepping import first_unsteady_layer, step_through
+from edgekit.verification.tolerance import Plain, budget
 
-STEPPED_SETS = 3  # how many input sets are stepped through unasked, besides any whose outputs differ
 
-
-class Examination:
-    def __init__(self, loaded: Loaded, reference: Reference, plain: Plain | None, layers: bool) -> None:
+class Verdict:
+    def __init__(self, loaded: Loaded, reference: Reference, plain: Plain | None = None) -> None:
         self.loaded = loaded
         self.reference = reference
-        self.tolerance = plain or default_tolerance(reference.graph, self.loaded.plan.precision)
+        self.tolerance = plain or budget(loaded.plan.precision)
         self.fault: Fault | None = None
-        self.walk: Walk | None = None
+        self.sequence: LayerSequence | None = None
         """The latest, which after a fault is the one that showed it."""
         self.failing_case: Case | None = None
-        self._always_steps = layers or bool(reference.graph.states)  # a fault in one step would be blamed on the next
+        self.crashed = False
+        self._is_twin = not reference.is_foreign or analysis.same_structure(reference.entry.graph, reference.fresh)
+        self._other_weights = self._weight_fault() if reference.is_foreign else None
         self._outputs: dict[str, OutputResult] = {}
         self._layers: list[LayerResult] = []
         self._count = 0
 
     def check(self, case: Case) -> None:
-        loaded, reference = self.loaded, self.reference
-        states = [index for index, memory in enumerate(loaded.plan.memories) if memory.role == "state"]
-        memories: dict[int, Contents] = {index: loaded.session.read(index) for index in states}
-        memories |= loaded.writes(case.inputs)
-        actual = loaded.predict(case.inputs)
-        outputs = [
-            compare_output(reference.graph, reference.ports[name], array, case.expected[name], self.tolerance)
-            for name, array in actual.items()
-        ]
-        differs = not all(output.passed for output in outputs)
-        steady = case.index > 0 or bool(states) or _same_outputs(actual, loaded.predict(case.inputs))
-        if not self.fault and reference.knows_layers and (differs or not steady or self._needs_steps(case)):
-            walk = self._step(case, memories)
-            self.fault = self._blamed(walk.fault) or self._unsteadiness(walk, actual, steady, memories)
-            # Whoever names another model as the reference and gives a tolerance knows that the two differ.
-            if not self.fault and (differs or not (reference.is_foreign and isinstance(self.tolerance, Plain))):
-                self.fault = case.source_fault
-            if not self.fault:
-                outputs = [output if output.passed else self._explain(walk, case, output) for output in outputs]
-            self.failing_case = case if self.fault else None
-        for output in outputs:
-            self._outputs[output.name] = worse(self._outputs[output.name], output) if self._count else output
+        if self.crashed:
+            return
+        loaded, inputs = self.loaded, case.record.inputs
+        memories = carried_state(loaded.plan, loaded.session) | loaded.writes(inputs)
+        try:
+            self._check(case, Prediction(loaded.plan, loaded.session, memories))
+        except RunnerDiedError as error:
+            if (index := fatal_layer(loaded.device, loaded.plan, memories)) is None:
+                raise
+            self.fault = layer_fault(loaded.plan, index, "crash", f"it ends the runner. {error}")
+            self.crashed, self.sequence, self.failing_case = True, None, case
         self._count += 1
 
     def fill(self, result: Result) -> Result:
@@ -62,7 +58,7 @@ class Examination:
             result,
             device_name=loaded.device.description.name,
             target=loaded.plan.target,
-            precision=loaded.plan.precision,
+            precision=precision_of(loaded.plan),
             tolerance=self.tolerance,
             input_sets=self._count,
             outputs=tuple(self._outputs.values()),
@@ -75,57 +71,52 @@ class Examination:
             programs_compiled=loaded.session.programs_compiled,
         )
 
-    def _needs_steps(self, case: Case) -> bool:
-        noisy = default_tolerance(self.reference.graph, self.loaded.plan.precision) == HALF
-        doubtful = noisy or case.proves_little or self.reference.is_foreign
-        return self._always_steps or (doubtful and case.index < STEPPED_SETS)
+    def _check(self, case: Case, prediction: Prediction) -> None:
+        """After a fault the verdict stands, and the other input sets only add to the outputs' figures."""
+        actual = self.loaded.predict(case.record.inputs)
+        sequence = self._step(case, prediction) if self.reference.knows_layers and not self.fault else None
+        outputs = case.judge(actual, sequence.choices if sequence else {}, self.tolerance)
+        if not self.fault:
+            wrong = next((each.name for each in outputs if not each.passed), None)
+            self.fault = (
+                self._other_weights
+                or (sequence and (sequence.fault or _unsteadiness(prediction, sequence, actual)))
+                or self._source_fault(case, outputs_agree=wrong is None)
+                or (None if wrong is None else self._explanation(case, sequence, wrong))
+            )
+            self.failing_case = case if self.fault else None
+        for output in outputs:
+            self._outputs[output.name] = worse(self._outputs[output.name], output) if self._count else output
 
-    def _step(self, case: Case, memories: Mapping[int, Contents]) -> Walk:
-        previous = self.walk if self.reference.graph.states else None
-        self.walk = walk = Walk(self.reference.graph, self.loaded.plan, self.loaded.session, case.exact)
-        walk.run(case.inputs, memories, previous)
-        self._layers = list(map(_worst_of, walk.layers, self._layers or walk.layers))
-        return walk
+    def _step(self, case: Case, prediction: Prediction) -> LayerSequence:
+        graph, record = self.reference.graph, case.record
+        previous, self.sequence = self.sequence if graph.states else None, None
+        self.sequence = sequence = step_through(graph, prediction, record.values, record.inputs, previous)
+        self._layers = list(map(_worst_of, sequence.layers, self._layers or sequence.layers))
+        return sequence
 
-    def _blamed(self, fault: Fault | None) -> Fault | None:
-        """An exported file's layers are checked with the reference's weights, which in another file may be others."""
-        reference = self.reference
-        if fault and fault.kind == "kernel" and reference.is_foreign and not reference.model.contents.has_weights:
-            stale = "the file was exported from another model, whose weights seem to differ here: export it again"
-            return replace(fault, kind="import", explanation=stale)
-        return fault
+    def _weight_fault(self) -> Fault | None:
+        reference, loaded = self.reference, self.loaded
+        if not self._is_twin:
+            # Whoever names another kind of model as the reference and gives a tolerance knows that the two differ.
+            other = "the reference converts to another graph. To compare the outputs alone, give --rtol and --atol"
+            return None if isinstance(self.tolerance, Plain) else Fault("import", other)
+        if (fault := constant_fault(reference.entry.graph, reference.fresh)) or reference.model.contents.has_weights:
+            return fault
+        return packed_fault(loaded.entry, loaded.plan, reference.fresh, loaded.device.description)
 
-    def _unsteadiness(
-        self, walk: Walk, actual: Mapping[str, Array], steady: bool, memories: Mapping[int, Contents]
-    ) -> Fault | None:
-        """Stepping proves nothing about a prediction that gave other outputs than the steps."""
-        stepped = {port.name: port_output(port, walk.results) for port in walk.graph.outputs}
-        if steady and _same_outputs(actual, stepped):
-            return None
-        explanation = "every layer is right by itself, but whole predictions on the same inputs give other results"
-        index = walk.first_unsteady_layer(memories)
-        return Fault("varying", explanation) if index is None else layer_fault(walk.plan, index, "varying", explanation)
+    def _source_fault(self, case: Case, outputs_agree: bool) -> Fault | None:
+        """float32 in place of float64 is a fault where it shows, which is in an output."""
+        fault = case.source_fault() if self._is_twin else None
+        return None if fault and fault.kind == "float64" and outputs_agree else fault
 
-    def _explain(self, walk: Walk, case: Case, output: OutputResult) -> OutputResult:
-        """An output is outside its tolerance although every layer, the import and the passes are right."""
-        reference, port = self.reference, self.reference.ports[output.name]
-        onsets = sorted(walk.drift.onsets_of(port_values(port)), key=lambda onset: (onset.fault.layer, onset.excuse))
-        faults = [onset.fault for onset in onsets if not onset.excuse]
-        if isinstance(self.tolerance, Plain) or not is_excusable(port, output):
-            excuse = ""
-        elif port.value in reference.quantised:
-            excuse = "rounding flips of quantised values add up"
-        elif onsets:
-            excuse = "" if faults else onsets[0].excuse
-        elif agrees(case.magnified(port), reference.graph, port.value, output.actual, output.expected):
-            excuse = "the model magnifies float rounding"
-        else:
-            excuse = f"{reference.name} decided a near tie the other way" if port.value in reference.decided else ""
-        if excuse:
-            return replace(output, passed=True, note=f"{excuse}; every layer is right on its own inputs")
-        rounding = Fault("drift", "every layer is right on its own inputs, and rounding alone exceeds the tolerance")
-        self.fault = self.fault or next(iter(faults), rounding)
-        return output
+    def _explanation(self, case: Case, sequence: LayerSequence | None, name: str) -> Fault:
+        """Why an output is wrong although every layer, every imported node and every pass is right."""
+        if fault := case.departure(name):
+            return fault
+        if sequence is None or (isinstance(self.tolerance, Plain) and self.loaded.plan.precision == "fp32"):
+            return Fault("drift", f"the device's {name!r} is further from the reference's than the tolerance allows")
+        return drift_fault(sequence, next(port for port in sequence.graph.outputs if port.name == name))
 
     def _located(self, fault: Fault) -> Fault:
         """A fault of the import or of a pass, with the layer that computes its nodes."""
@@ -134,8 +125,19 @@ class Examination:
         return fault if index is None else replace(fault, layer=index, kernel=self.loaded.plan.layers[index].kernel)
 
 
-def _same_outputs(a: Mapping[str, Array], b: Mapping[str, Array]) -> bool:
-    return all(same(array, b[name]) for name, array in a.items())
+def precision_of(plan: Plan) -> Precision:
+    """The one that really runs. Without half arithmetic in the device, or a layer that can use it, that is fp16."""
+    multiplies_in_half = any(layer.half_math for layer in plan.layers)
+    return "fp16" if plan.precision == "fp16-math" and not multiplies_in_half else plan.precision
+
+
+def _unsteadiness(prediction: Prediction, sequence: LayerSequence, actual: Mapping[str, Array]) -> Fault | None:
+    """Stepping proves nothing about a prediction that gave other outputs than the steps."""
+    if all(same(actual[port.name], port_output(port, sequence.results)) for port in sequence.graph.outputs):
+        return None
+    explanation = "every layer is right by itself, but whole predictions on the same inputs give other results"
+    index = first_unsteady_layer(prediction, sequence)
+    return Fault("varying", explanation) if index is None else layer_fault(sequence.plan, index, "varying", explanation)
 
 
 def _worst_of(latest: LayerResult, earlier: LayerResult) -> LayerResult:

@@ -1,6 +1,5 @@
 """Verifies a model on several devices at once, in one pass over the inputs."""
 
-import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,17 +18,18 @@ from edgekit.errors import DeviceError, EdgekitError, InputError
 from edgekit.ir import Array
 from edgekit.modelfile import Entry
 from edgekit.plan import Precision
-from edgekit.verification.calibration import Calibration, calibrate
+from edgekit.verification.auto.calibration import Calibration, calibrate
+from edgekit.verification.auto.spool import Spool
+from edgekit.verification.case import Case
 from edgekit.verification.generation import generate_inputs
+from edgekit.verification.outputs.coverage import Coverage
 from edgekit.verification.report.results import Report, Result
 from edgekit.verification.repro import write_repro
-from edgekit.verification.running.reference import Case, Reference
+from edgekit.verification.running.reference import Reference
 from edgekit.verification.tolerance import Plain
-from edgekit.verification.verdict import Examination
+from edgekit.verification.verdict import Verdict
 
 Measure = Callable[[Predictor], Mapping[str, Any]]
-
-CALIBRATION_SETS = 16  # of the inputs to verify on, which are held meanwhile
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,6 @@ class Request:
     precision: Precision
     target: str | None
     plain: Plain | None
-    layers: bool
     seed: int
     measure: Measure | None
 
@@ -61,90 +60,100 @@ def verify(
     """Checks every entry on each device. A device that fails does not stop the others.
 
     `inputs` is consumed one set at a time, each by the entry that it fits; for a model with state it is a sequence.
-    `measure` is called with each predictor once it has been checked, and its findings join the result.
+    `layers` makes the report's text show every layer. `measure` is called with each predictor once it has been
+    checked, and its findings join the result.
     """
     check_options(precision, target)
     given = {name: number for name, number in (("rtol", rtol), ("atol", atol)) if number is not None}
     plain = Plain(**given) if given else None
     calibrated: Calibration | None = None
-    if calibration is not None or model.lacks_choice(precision):
-        if calibration is None and inputs is not None:
-            rest = iter(inputs)
-            calibration = list(itertools.islice(rest, CALIBRATION_SETS))
-            inputs = itertools.chain(calibration, rest)
-        calibrated = calibrate(model, calibration, seed)
-        model = calibrated.model
-
-    request = Request(model, precision, target, plain, layers, seed, measure)
     references: dict[str, Reference] = {}
+    coverages: dict[str, Coverage] = {}
     with ExitStack() as stack:
-        benches = [Bench(device, request, stack.enter_context(ExitStack())) for device in devices]
-        for chosen, arrays in _input_sets(model, inputs, seed):
-            if chosen.name not in references:
-                references[chosen.name] = Reference(model, chosen)
-            reference = references[chosen.name]
-            _on_each(benches, partial(Bench.check, reference=reference, case=reference.case(arrays)))
-            if all(bench.error for bench in benches):
+        if calibration is not None or model.lacks_choice(precision):
+            if calibration is None and inputs is not None:
+                spool = stack.enter_context(Spool())
+                for _, arrays in route(model.contents.entries, inputs):
+                    spool.append(arrays)
+                calibration = inputs = spool
+            calibrated = calibrate(model, calibration, seed)
+            model = calibrated.model
+        request = Request(model, precision, target, plain, seed, measure)
+        checks = [DeviceCheck(device, request, stack.enter_context(ExitStack())) for device in devices]
+        for entry, arrays in _input_sets(model, inputs, seed):
+            if entry.name not in references:
+                reference = references[entry.name] = Reference(model, entry)
+                coverages[entry.name] = Coverage(reference.graph, bool(reference.random))
+            case = Case(references[entry.name], arrays)
+            coverages[entry.name].observe(case.baseline, case.record.expected)
+            _on_each(checks, partial(DeviceCheck.check, case=case))
+            del case  # before the next one takes as much memory
+            if all(check.error for check in checks):
                 break
         if not references:
             raise InputError("there are no inputs to verify on")
-        _on_each(benches, Bench.measure)
-        results = [bench.result(reference) for bench in benches for reference in references.values()]
+        _on_each(checks, DeviceCheck.measure)
+        results = [check.result(reference) for check in checks for reference in references.values()]
+        results = [replace(result, generated_inputs=inputs is None) for result in results]
         if repro is not None:
-            results = _with_repros(results, benches, Path(repro))
+            results = _with_repros(results, checks, Path(repro))
 
     warnings = [*(calibrated.warnings if calibrated else ())]
-    warnings += [warning for reference in references.values() for warning in reference.warnings()]
-    if not all(bench.error for bench in benches):
+    warnings += [warning for name in references for warning in references[name].warnings() + coverages[name].warnings()]
+    if not all(check.error for check in checks):
         warnings += [
             f"entry {name!r} went unchecked: no input fits it" for name in model.entries if name not in references
         ]
     name = model.source.path.name if model.source else "model"
-    return Report(name, tuple(results), tuple(dict.fromkeys(warnings)), calibrated)
+    return Report(name, tuple(results), tuple(dict.fromkeys(warnings)), calibrated, shows_layers=layers)
 
 
-class Bench:
-    """One device, with an examination for each entry that has had inputs."""
+class DeviceCheck:
+    """One device, with a verdict for each entry that has had inputs."""
 
     def __init__(self, device: str | Device, request: Request, owned: ExitStack) -> None:
         self.name = device if isinstance(device, str) else device.name
         self.error: DeviceError | None = None
-        self.examinations: dict[str, Examination] = {}
+        self.verdicts: dict[str, Verdict] = {}
         self._device = device
         self._request = request
         self._owned = owned
         self._predictors: dict[str, Predictor] = {}
         self._measurements: dict[str, Mapping[str, Any]] = {}
 
-    def check(self, reference: Reference, case: Case) -> None:
-        request, entry = self._request, reference.entry.name
+    def check(self, case: Case) -> None:
+        request, entry = self._request, case.reference.entry.name
         if isinstance(self._device, str):
             self._device = self._owned.enter_context(open_device(self._device))
-        if entry not in self.examinations:
+        if entry not in self.verdicts:
             predictor = deploy(
                 request.model, self._device, precision=request.precision, target=request.target, entry=entry
             )
             self._predictors[entry] = self._owned.enter_context(predictor)
-            self.examinations[entry] = Examination(predictor.loaded, reference, request.plain, request.layers)
-        self.examinations[entry].check(case)
+            self.verdicts[entry] = Verdict(predictor.loaded, case.reference, request.plain)
+        self.verdicts[entry].check(case)
 
     def measure(self) -> None:
         if measure := self._request.measure:
-            self._measurements = {name: measure(predictor) for name, predictor in self._predictors.items()}
+            self._measurements = {
+                name: measure(predictor)
+                for name, predictor in self._predictors.items()
+                if not self.verdicts[name].crashed
+            }
 
     def result(self, reference: Reference) -> Result:
         request, entry = self._request, reference.entry.name
         result = Result(self.name, entry, reference.name, request.precision, request.seed, error=self.error)
         result = replace(result, measurements=self._measurements.get(entry, {}))
-        return self.examinations[entry].fill(result) if entry in self.examinations else result
+        return self.verdicts[entry].fill(result) if entry in self.verdicts else result
 
 
-def _on_each(benches: Sequence[Bench], job: Callable[[Bench], None]) -> None:
+def _on_each(checks: Sequence[DeviceCheck], job: Callable[[DeviceCheck], None]) -> None:
     """Trouble with a device ends only that device's part. Any other error would be the same on all of them."""
-    working = [bench for bench in benches if not bench.error]
-    for bench, outcome in zip(working, in_parallel(job, working), strict=True):
+    working = [check for check in checks if not check.error]
+    for check, outcome in zip(working, in_parallel(job, working), strict=True):
         if isinstance(outcome, DeviceError):
-            bench.error = outcome
+            check.error = outcome
         elif isinstance(outcome, EdgekitError):
             raise outcome
 
@@ -158,13 +167,13 @@ def _input_sets(
     return route(entries, inputs)
 
 
-def _with_repros(results: list[Result], benches: Sequence[Bench], folder: Path) -> list[Result]:
+def _with_repros(results: list[Result], checks: Sequence[DeviceCheck], folder: Path) -> list[Result]:
     """Several failures get a subfolder each."""
-    examinations = {(bench.name, entry): each for bench in benches for entry, each in bench.examinations.items()}
+    verdicts = {(check.name, entry): each for check in checks for entry, each in check.verdicts.items()}
     failed = [index for index, result in enumerate(results) if result.fault and not result.error]
     for number, index in enumerate(failed, 1):
         result = results[index]
         place = folder / f"{number}-{re.sub(r'[^A-Za-z0-9_.-]', '_', result.device)}" if len(failed) > 1 else folder
-        write_repro(place, examinations[result.device, result.entry], result)
+        write_repro(place, verdicts[result.device, result.entry], result)
         results[index] = replace(result, repro=place)
     return results

@@ -10,20 +10,12 @@ from edgekit.ir import Array, Node, Value
 from edgekit.ir import operators as op
 from edgekit.ir.values import FLOAT16
 from edgekit.reference.interpreter import contents
-from edgekit.verification.analysis import LINEAR, mixes, run_segment, weights_of
-from edgekit.verification.layers.rounding import (
-    HALF_LARGEST,
-    HALF_SMALLEST,
-    HALF_STEP,
-    SUM_SHARE,
-    TINY,
-    half_slack,
-    slack_of,
-)
+from edgekit.verification.analysis import LINEAR, chooses, is_ordering, kind, mixes, run_segment, weights_of
+from edgekit.verification.arithmetic import HALF_LARGEST, HALF_SMALLEST, HALF_STEP, TINY, half_slack
+from edgekit.verification.distances import beyond, distance, largest, peers
+from edgekit.verification.layers.rounding import SUM_SHARE, slack_of, sum_scale
 from edgekit.verification.report.results import Kind
-from edgekit.verification.tolerance import beyond, distance, largest
-
-POISON = 0xFF  # NaN in every float type
+from edgekit.verification.running.memories import POISON
 
 
 @dataclass(frozen=True)
@@ -44,11 +36,33 @@ class LayerCheck:
         expected = contents(value, self.values)
         error = distance(actual, expected)
         allowed = storage_error(actual, expected)
-        if value.is_float and any(map(mixes, self.nodes)):
-            allowed = allowed + largest(expected) * (HALF_STEP / 2 if self._weights else SUM_SHARE / 4)
+        summing = [node for node in self.nodes if mixes(node) and node.outputs[0].shape == value.shape]
+        if value.is_float and summing:
+            scale = sum_scale(summing[0], self.values[summing[0].outputs[0]], self.values)
+            allowed = allowed + np.fmin(scale, peers(expected)) * (HALF_STEP / 2 if self._weights else SUM_SHARE / 4)
         if (wrong := beyond(error, allowed)).any() and value in self._slack:  # most layers never pay for the slack
             wrong = beyond(error, allowed + self._slack[value])
         return self._diagnose(actual, expected, error, wrong) if wrong.any() else None
+
+    def choices(self, written: Mapping[Value, Array]) -> dict[Value, Array]:
+        """What the layer chose, and from which operands.
+
+        A comparison or a rounding inside a kernel leaves no record. It is taken to have gone the way that brings the
+        layer's result closest to what was written.
+        """
+        values, found = {**self.values, **written}, dict[Value, Array]()
+        for position, node in enumerate(self.nodes):
+            if not chooses(node):
+                continue
+            after = self.nodes[position + 1 :]
+            result = self.nodes[-1].outputs[0]
+            fused = result in written and all(
+                isinstance(each.operator, op.Elementwise) and each.output.shape == result.shape for each in after
+            )
+            if after and fused and not is_ordering(node) and node.output.shape == result.shape:
+                values |= _likeliest(node, after, values, written[result])
+            found |= {each: contents(each, values) for each in (*node.inputs, *node.outputs) if each.data is None}
+        return found | {each: written[each] for each in found.keys() & written.keys()}
 
     def tiny_tensor(self, actual: Array, expected: Array) -> str:
         """Says which of the layer's half tensors is too small for half as a whole, if any."""
@@ -96,3 +110,23 @@ class LayerCheck:
 def storage_error(actual: Array, expected: Array) -> Array | float:
     """What writing the expected values in the actual ones' type may change."""
     return half_slack(expected, HALF_STEP) if actual.dtype == FLOAT16 else 0.0
+
+
+@np.errstate(all="ignore")
+def _likeliest(node: Node, after: list[Node], values: Mapping[Value, Array], actual: Array) -> dict[Value, Array]:
+    """The choice of an elementwise node that best explains the result of the nodes after it, and their values."""
+
+    def run(choice: Array) -> dict[Value, Array]:
+        return run_segment(after, {**values, node.output: choice}) | {node.output: choice}
+
+    def error(choice: Array) -> Array:
+        return distance(actual, run(choice)[after[-1].output])
+
+    ours = best = values[node.output]
+    least = error(ours)
+    if not least.any():
+        return run(ours)
+    for other in [~ours] if ours.dtype == bool else [ours - 1, ours + 1, *([-ours] if kind(node) == "sign" else [])]:
+        closer = (theirs := error(np.asarray(other))) < least / 2
+        best, least = np.where(closer, other, best), np.where(closer, theirs, least)
+    return run(best)

@@ -15,37 +15,26 @@ from edgekit.ir.values import FLOAT16
 from edgekit.reference import evaluate
 from edgekit.reference.functions import saturate
 from edgekit.reference.interpreter import contents
-from edgekit.verification.analysis import LINEAR, STEP_FUNCTIONS, kind, mixes
-from edgekit.verification.tolerance import distance, largest
-
-HALF_LARGEST = 65504.0
-HALF_SMALLEST = 2.0**-14  # Adreno has no denormals, so anything below this may read as zero
-HALF_STEP = 2.0**-10  # a whole step, because half images may round toward zero
-TINY = 16 * HALF_SMALLEST  # a tensor that stays below this loses much of itself in half
-FLOAT_SMALLEST = 2.0**-126
+from edgekit.verification.analysis import LINEAR, ROUNDINGS, exact_values, kind, mixes
+from edgekit.verification.arithmetic import FLOAT_SMALLEST, HALF_STEP, half_slack, rounds
+from edgekit.verification.distances import distance, largest, peers, unmasked_magnitude
+from edgekit.verification.scale import own_scale
 
 OPERATION_SHARE = 4e-6  # OpenCL allows its functions up to 16 steps of 1.2e-7
 FUNCTION_ERROR = 1e-6  # absolute: the tail of erf or of a sigmoid is a difference of numbers near 1
-SUM_SHARE = 5e-5  # of the largest result, for any order of summing, Winograd's included
+SUM_SHARE = 5e-5  # of the result's scale, for any order of summing, Winograd's included
 QUANTISE_STEPS = 1e-3  # a zero point may be added before rounding
 DEVIATIONS = 3.0  # a rounding error's deviation is under half its bound, so this is over six of them
-EXACT = frozenset({"minimum", "maximum", "abs", "negate", "sign", "floor", "ceil", "round_even", "round_away"})
-
-
-def half_slack(array: Array, share: float) -> Array:
-    """For a tensor that is read through half precision."""
-    magnitude = _magnitude(array)
-    return np.where(magnitude < HALF_SMALLEST, magnitude, share * magnitude)
 
 
 @np.errstate(all="ignore")
 def slack_of(nodes: Sequence[Node], values: Mapping[Value, Array], doubts: Mapping[Value, Array]) -> dict[Value, Array]:
     """The slack of every output of `nodes`. `doubts` adds to it, or gives it for their inputs and weights."""
-    slack = dict(doubts)
+    slack, exact = dict(doubts), exact_values(nodes, values)
     random = np.random.default_rng(0)
     for node in nodes:
         arrays = [_widened(contents(value, values)) for value in node.inputs]
-        shakes = [slack.get(value, 0) + _operand_error(node, value, values) for value in node.inputs]
+        shakes = [slack.get(x, 0) + (0.0 if x in exact else _operand_error(node, x, values)) for x in node.inputs]
         results = [_widened(values[value]) for value in node.outputs]
         spreads: Sequence[Array | float]
         if isinstance(node.operator, LINEAR):
@@ -53,50 +42,41 @@ def slack_of(nodes: Sequence[Node], values: Mapping[Value, Array], doubts: Mappi
         else:
             spreads = _shaken_spreads(node, arrays, shakes, random)
         for value, spread, result in zip(node.outputs, spreads, results, strict=True):
-            total = spread + _result_error(node, value, result) + doubts.get(value, 0)
-            slack[value] = np.broadcast_to(np.asarray(total, np.float32), value.shape)
+            error = 0.0 if value in exact and value.dtype != FLOAT16 else _result_error(node, value, result, values)
+            slack[value] = np.broadcast_to(np.asarray(spread + error + doubts.get(value, 0), np.float32), value.shape)
     return slack
+
+
+def sum_scale(node: Node, result: Array, values: Mapping[Value, Array]) -> Array:
+    """What the error of summing in another order is a share of. A logarithm turns that share into an amount."""
+    is_logarithm = isinstance(node.operator, op.Softmax) and node.operator.log
+    return np.asarray(np.fmax(own_scale(node, result, values), is_logarithm))
 
 
 def _widened(array: Array) -> Array:
     return array.astype(np.float32) if array.dtype == FLOAT16 else array
 
 
-def _magnitude(array: Array) -> Array:
-    """0 for masks and for what is not finite."""
-    magnitude = np.abs(array.astype(np.float32, copy=False))
-    return np.where(magnitude <= largest(array), magnitude, 0)
-
-
-def _rounds(node: Node) -> bool:
-    if isinstance(node.operator, op.Unary | op.Binary):
-        return node.output.is_float and kind(node) not in EXACT
-    if isinstance(node.operator, op.Cast):
-        return node.output.is_float and not node.inputs[0].is_float
-    summing = isinstance(node.operator, op.Scatter) and node.operator.accumulates
-    return mixes(node) or summing or isinstance(node.operator, op.Quantize | op.Dequantize | op.Random | op.AllClose)
-
-
 def _operand_error(node: Node, value: Value, values: Mapping[Value, Array]) -> Array | float:
-    """Rounding inside a node is as if its operands had been a little different."""
-    if not (value.is_float and value.data is None and _rounds(node)):
+    """Rounding inside a node is as if its operands had been a little different. One addition rounds its result."""
+    if not (value.is_float and value.data is None and rounds(node)) or kind(node) in ("add", "subtract"):
         return 0.0
-    error = OPERATION_SHARE * _magnitude(values[value])
+    error = OPERATION_SHARE * unmasked_magnitude(values[value])
     if isinstance(node.operator, op.Quantize) and value is node.inputs[0]:
-        return error + QUANTISE_STEPS * _magnitude(contents(node.inputs[1], values))
+        return error + QUANTISE_STEPS * unmasked_magnitude(contents(node.inputs[1], values))
     return error
 
 
-def _result_error(node: Node, value: Value, result: Array) -> Array | float:
+def _result_error(node: Node, value: Value, result: Array, values: Mapping[Value, Array]) -> Array | float:
     if not value.is_float:
         return 0.0
     error: Array | float = half_slack(result, HALF_STEP) if value.dtype == FLOAT16 else 0.0
-    if not _rounds(node):
+    if not rounds(node):
         return error
     error = error + OPERATION_SHARE * np.abs(np.nan_to_num(result)) + FLOAT_SMALLEST
     if mixes(node) or isinstance(node.operator, op.Random):
-        return np.asarray(error + SUM_SHARE * largest(result))
-    return np.asarray(error + FUNCTION_ERROR * (kind(node) in FLOAT_FUNCTIONS - STEP_FUNCTIONS))
+        return np.asarray(error + SUM_SHARE * sum_scale(node, result, values))
+    return np.asarray(error + FUNCTION_ERROR * (kind(node) in FLOAT_FUNCTIONS - ROUNDINGS))
 
 
 def _linear_spread(node: Node, arrays: Sequence[Array], shakes: Sequence[Array | float], result: Array) -> Array:
@@ -104,10 +84,12 @@ def _linear_spread(node: Node, arrays: Sequence[Array], shakes: Sequence[Array |
     spread = np.zeros(result.shape, np.float32)
     for index, shake in enumerate(shakes):
         if np.any(shake):
-            squares = [np.square(_magnitude(array)) for array in arrays]
+            squares = [np.square(unmasked_magnitude(array)) for array in arrays]
             squares[index] = np.square(np.broadcast_to(shake, arrays[index].shape), dtype=np.float32)
             spread += DEVIATIONS * np.sqrt(evaluate(node.operator, squares)[0])
-            spread += min(float(np.max(shake)) / (largest(arrays[index]) or 1.0), HALF_STEP) * _magnitude(result)
+            spread += min(float(np.max(shake)) / (largest(arrays[index]) or 1.0), HALF_STEP) * unmasked_magnitude(
+                result
+            )
     return spread
 
 
@@ -127,9 +109,7 @@ def _shaken_spreads(
             results = evaluate(node.operator, [*arrays[:index], moved, *arrays[index + 1 :]])
             for move, result, before in zip(moves, results, steady, strict=True):
                 np.fmax(move, np.nan_to_num(distance(result, before), posinf=0), out=move, casting="unsafe")
-        totals = [
-            total + (2 * largest(move) if mixes(node) else move) for total, move in zip(totals, moves, strict=True)
-        ]
+        totals = [total + (2 * peers(move) if mixes(node) else move) for total, move in zip(totals, moves, strict=True)]
     return totals
 
 

@@ -1,139 +1,112 @@
-"""Runs the production plan a layer at a time, reading each tensor before its memory is reused."""
+"""Judges the records of one prediction's layers, in order: each by itself, and what passes between them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-import numpy as np
-
-from edgekit.devices.interface import Contents, Session
 from edgekit.ir import Array, Graph, Value
 from edgekit.ir.values import format_shape
 from edgekit.plan import Layer, Placement, Plan
 from edgekit.reference.interpreter import contents
 from edgekit.verification.analysis import boundary, run_segment, segment
+from edgekit.verification.distances import beyond, distance, largest, relative_error, same
 from edgekit.verification.layers.check import LayerCheck, storage_error
-from edgekit.verification.layers.drift import Drift
 from edgekit.verification.report.results import Fault, Kind, LayerResult, layer_fault
-from edgekit.verification.running.memories import (
-    has_clean_padding,
-    poison,
-    read_padded,
-    result_placements,
-    without_padding,
-)
-from edgekit.verification.tolerance import beyond, distance, largest, relative_error
+from edgekit.verification.running.device import LayerRecord
+from edgekit.verification.running.memories import has_clean_padding, without_padding
 
 
-def same(a: Array, b: Array) -> bool:
-    return a.shape == b.shape and np.array_equal(a, b, equal_nan=a.dtype.kind == "f")
+class LayerSequence:
+    """`exact` holds the interpreter's values for the same inputs. The state is what the `previous` prediction left,
+    except where `given` inputs replace it.
+    """
 
-
-class Walk:
-    """One prediction, stepped through. `exact` holds the interpreter's values for the same inputs."""
-
-    def __init__(self, graph: Graph, plan: Plan, session: Session, exact: Mapping[Value, Array]) -> None:
-        self.graph, self.plan, self.session, self.exact = graph, plan, session, exact
+    def __init__(
+        self,
+        graph: Graph,
+        plan: Plan,
+        exact: Mapping[Value, Array],
+        given: Collection[str] = (),
+        previous: "LayerSequence | None" = None,
+    ) -> None:
+        self.graph, self.plan, self.exact = graph, plan, exact
         self.values: dict[Value, Array] = {}
         """What the device holds, or held."""
         self.results: dict[Value, Array] = {}
         """The outputs and their counts, where the caller reads them."""
+        self.choices: dict[Value, Array] = {}
+        """What the device chose, and from which operands."""
+        self.written: list[list[Array]] = []
+        self.writers: dict[Value, int] = {}
         self.layers: list[LayerResult] = []
-        self.faults: list[Fault] = []
-        self.drift = Drift(graph, plan, exact)
+        self._faults: list[Fault] = []
         self._copies: defaultdict[Value, list[Array]] = defaultdict(list)  # a value can lie in several types
-        self._written: list[list[Array]] = []
-
-    def run(self, inputs: Mapping[str, Array], memories: Mapping[int, Contents], previous: "Walk | None") -> None:
-        """`memories` is what the inputs' and the state's memories held when the prediction began."""
-        self._restore(memories)
-        given = {port.value for port in self.graph.inputs if port.name in inputs}
-        for state in self.graph.states:
-            if previous and state.current not in given:
-                for array in previous._copies[state.following] or [previous._derive(state.following)]:
+        replaced = {port.value for port in graph.inputs if port.name in given}
+        for state in graph.states:
+            if previous and state.current not in replaced:
+                for array in previous._copies[state.following] or [previous.derive(state.following)]:
                     self._note(state.current, array)
-                self.drift.onsets[state.current] = previous.drift.onsets[state.following]
-        for value in self.graph.arguments:
+        for value in graph.arguments:
             if value not in self.values:
-                self._note(value, self.exact[value])
-        for index, layer in enumerate(self.plan.layers):
-            self._step(index, layer)
-        for placement in result_placements(self.graph, self.plan):
-            self.results[self.graph.values[placement.value]] = self._read_input(len(self.plan.layers), placement)
+                self._note(value, exact[value])
 
     @property
     def fault(self) -> Fault | None:
-        return min(self.faults, key=lambda fault: fault.layer or 0, default=None)
+        return min(self._faults, key=lambda fault: fault.layer or 0, default=None)
 
-    def first_unsteady_layer(self, memories: Mapping[int, Contents]) -> int | None:
-        """The first layer that gives another result when the plan runs up to it without a pause."""
-        for index, (layer, written) in enumerate(zip(self.plan.layers, self._written, strict=True)):
-            self._restore(memories)
-            self.session.run(0, layer.stop)
-            if not all(map(same, self._read_outputs(layer), written)):
-                return index
-        return None
-
-    def _restore(self, memories: Mapping[int, Contents]) -> None:
-        for memory, held in memories.items():
-            self.session.write(memory, held)
-
-    def _step(self, index: int, layer: Layer) -> None:
-        given = {self.graph.values[each.value]: self._read_input(index, each) for each in layer.inputs}
+    def take(self, record: LayerRecord) -> None:
+        index, layer = record.index, self.plan.layers[record.index]
+        for placement, array in zip(layer.inputs, record.read, strict=True):
+            self._check_intact(index, placement, array)
+        given = {self.graph.values[each.value]: array for each, array in zip(layer.inputs, record.read, strict=True)}
         outputs = [self.graph.values[each.value] for each in layer.outputs]
-        in_place = {each.memory for each in layer.inputs} & {each.memory for each in layer.outputs}
-        repeatable = layer.stop > layer.start and not in_place
-        padded = self._launch(layer, poisoned=repeatable)
-        written = list(map(without_padding, padded, layer.outputs))
-        check = self._check(layer, given, outputs)
-        found = next(filter(None, map(check.judge, outputs, written)), None)
-        if not found and not all(map(has_clean_padding, padded, layer.outputs)):
+        written = dict(zip(outputs, map(without_padding, record.written, layer.outputs), strict=True))
+        check = self.check_of(layer, given)
+        found = next(filter(None, map(check.judge, written, written.values())), None)
+        if not found and not all(map(has_clean_padding, record.written, layer.outputs)):
             found = "kernel", "the padding channels of its output are not zero"
-        if found and repeatable and not all(map(same, padded, self._launch(layer, poisoned=True))):
+        if found and record.repeat and not all(map(same, record.written, record.repeat())):
             found = "varying", f"it gives other results each time that it runs. Once, {found[1]}"
         if found:
-            self.faults.append(layer_fault(self.plan, index, *found))
-        self._written.append(padded)
-        self.layers.append(
-            self._row(index, check, dict(zip(outputs, written, strict=True)), found[0] if found else None)
-        )
-        for value, array in zip(outputs, written, strict=True):
-            self.drift.follow(index, check, value, array)
+            self._faults.append(layer_fault(self.plan, index, *found))
+        self.choices |= check.choices(written)
+        self.written.append(record.written)
+        self.layers.append(self._row(index, check, written, found[0] if found else None))
+        for value, array in written.items():
+            self.writers[value] = index
             self._note(value, array)
 
-    def _launch(self, layer: Layer, poisoned: bool) -> list[Array]:
-        """Poison shows what goes unwritten, where old contents could pass for new."""
-        for placement in layer.outputs if poisoned else ():
-            poison(self.session, self.plan, placement)
-        if layer.stop > layer.start:
-            self.session.run(layer.start, layer.stop)
-        return self._read_outputs(layer)
+    def take_result(self, placement: Placement, array: Array) -> None:
+        self._check_intact(len(self.plan.layers), placement, array)
+        self.results[self.graph.values[placement.value]] = array
 
-    def _read_outputs(self, layer: Layer) -> list[Array]:
-        return [read_padded(self.session, self.plan, each) for each in layer.outputs]
+    def derive(self, value: Value) -> Array:
+        """Also a value that no layer wrote: a constant, or another view of what earlier layers wrote."""
+        nodes = segment(self.graph, [value], self.values.__contains__)
+        return contents(value, {**self.values, **run_segment(nodes, self.values)})
 
-    def _read_input(self, index: int, placement: Placement) -> Array:
-        """Reads a tensor, which must still be what was written."""
+    def check_of(self, layer: Layer, given: Mapping[Value, Array]) -> LayerCheck:
+        """The nodes come from the graph, not from the layer's own list, which a faulty compiler could cut short."""
+        outputs = [self.graph.values[each.value] for each in layer.outputs]
+        inner = {value for position in layer.nodes for value in self.graph.nodes[position].outputs} - given.keys()
+        nodes = segment(self.graph, outputs, lambda value: value in self.values and value not in inner)
+        known = {value: self.values[value] for value in [*boundary(nodes), *outputs] if value in self.values}
+        return LayerCheck(nodes, {**known, **given}, self.plan.precision != "fp32", layer.half_math)
+
+    def _check_intact(self, reader: int, placement: Placement, array: Array) -> None:
+        """A tensor that is read must still be what was written."""
         value = self.graph.values[placement.value]
-        array = without_padding(read_padded(self.session, self.plan, placement), placement)
         if copies := self._copies[value]:
             intact = any(same(array, copy) for copy in copies)
         else:
-            expected = self._derive(value)
+            expected = self.derive(value)
             intact = not beyond(distance(array, expected), storage_error(array, expected)).any()
             self._note(value, array)
         if not intact:
-            self.faults.append(self._memory_fault(index, value, placement.memory))
-        return array
-
-    def _derive(self, value: Value) -> Array:
-        """A value that no layer wrote: a constant, or another view of what earlier layers wrote."""
-        nodes = segment(self.graph, [value], self.values.__contains__)
-        self.drift.onsets[value] = self.drift.onsets_of(boundary(nodes))
-        return contents(value, run_segment(nodes, self.values))
+            self._faults.append(self._memory_fault(reader, value, placement.memory))
 
     def _memory_fault(self, reader: int, value: Value, memory: int) -> Fault:
         """Blames the first layer since the writer that was given the memory, but not to read it; else the reader."""
-        layers, writer = self.plan.layers, self.drift.writers.get(value, -1)
+        layers, writer = self.plan.layers, self.writers.get(value, -1)
         victim = f"the output of layer {writer}" if writer >= 0 else "an input or the carried state"
         for index in range(writer + 1, reader):
             dispatches = self.plan.dispatches[layers[index].start : layers[index].stop]
@@ -142,13 +115,6 @@ class Walk:
                 return layer_fault(self.plan, index, "memory", f"it overwrites {victim}, which is needed later")
         changed = f"{victim} has changed by the time it is read"
         return layer_fault(self.plan, reader, "memory", changed) if reader < len(layers) else Fault("memory", changed)
-
-    def _check(self, layer: Layer, given: dict[Value, Array], outputs: list[Value]) -> LayerCheck:
-        """The nodes come from the graph, not from the layer's own list, which a faulty compiler could cut short."""
-        inner = {value for position in layer.nodes for value in self.graph.nodes[position].outputs} - given.keys()
-        nodes = segment(self.graph, outputs, lambda value: value in self.values and value not in inner)
-        known = {value: self.values[value] for value in [*boundary(nodes), *outputs] if value in self.values} | given
-        return LayerCheck(nodes, known, self.plan.precision != "fp32", layer.half_math)
 
     def _note(self, value: Value, array: Array) -> None:
         self.values[value] = array

@@ -13,9 +13,9 @@ from PIL import Image, ImageOps
 
 from edgekit.files import atomic_file
 from edgekit.ir import Array
+from edgekit.verification.distances import distance, largest
 from edgekit.verification.report import text
 from edgekit.verification.report.results import LayerResult, OutputResult, Report
-from edgekit.verification.tolerance import distance, largest
 
 DECADES = range(-9, 2)  # both charts show errors from 1e-9 to 10 times the largest value
 SMALLEST_SIDE = 8

@@ -13,14 +13,16 @@ from edgekit.ir import Array
 from edgekit.numerics import Comparison
 from edgekit.plan import Plan
 from edgekit.safe_text import strict_json
-from edgekit.verification.calibration import Calibration
+from edgekit.verification.auto.calibration import Calibration
 from edgekit.verification.tolerance import Plain, Scaled
 
-Kind = Literal["import", "pass", "kernel", "memory", "overflow", "underflow", "drift", "varying"]
+Kind = Literal["import", "pass", "float64", "kernel", "crash", "memory", "overflow", "underflow", "drift", "varying"]
 
 REMEDIES: dict[Kind, str] = {
     "import": "If the reference is the file that was converted, edgekit misread it: report it with --repro FOLDER.",
     "pass": "This is a fault in edgekit: report it with --repro FOLDER.",
+    "float64": "Phone GPUs have no float64. Scale or centre these values before the model, so that float32 holds them.",
+    "crash": "The kernel or the driver is at fault: try --target portable, and report it with --repro FOLDER.",
     "kernel": "The kernel or the driver is at fault: try --target portable, and report it with --repro FOLDER.",
     "memory": "The plan or the driver is at fault: try --target portable, and report it with --repro FOLDER.",
     "overflow": "Use --precision auto with --calibrate on real inputs, which keeps such tensors in float.",
@@ -91,8 +93,10 @@ class OutputResult:
     actual: Array = field(repr=False, compare=False)
     expected: Array = field(repr=False, compare=False)
     note: str = ""
-    """What is wrong with it, or why it passes although it is outside the tolerance."""
+    """What is wrong with it, if its error does not show that."""
     agreement: Agreement | None = None
+    changed_choices: int = 0
+    """Over all input sets: the classes, indices and flags behind it that went the other way at a tie."""
 
     @property
     def max_abs_error(self) -> float:
@@ -112,6 +116,7 @@ class Result:
     target: str = ""
     tolerance: Scaled | Plain | None = None
     input_sets: int = 0
+    generated_inputs: bool = False
     outputs: tuple[OutputResult, ...] = ()
     layers: tuple[LayerResult, ...] = ()
     """Empty when they were not checked."""
@@ -148,6 +153,8 @@ class Report:
     results: tuple[Result, ...]
     warnings: tuple[str, ...] = ()
     calibration: Calibration | None = None
+    shows_layers: bool = False
+    """Whether its text has the table of layers."""
     read: tuple[Path, ...] = ()
     """Private to edgekit: the files that were checked, which `save_html` does not replace."""
 
@@ -189,8 +196,9 @@ class Report:
 
 def _result_json(result: Result) -> dict[str, Any]:
     names = ("device", "passed", "reference", "device_name", "entry", "target", "precision", "seed", "input_sets")
+    figures = ("generated_inputs", "first_bad_layer", "pushed_bytes", "programs_compiled")
     return {
-        **{name: getattr(result, name) for name in (*names, "first_bad_layer", "pushed_bytes", "programs_compiled")},
+        **{name: getattr(result, name) for name in (*names, *figures)},
         "tolerance": result.tolerance and asdict(result.tolerance),
         "outputs": [_output_json(output) for output in result.outputs],
         "fault": result.fault and {**asdict(result.fault), "remedy": result.fault.remedy},
@@ -205,6 +213,9 @@ def _output_json(output: OutputResult) -> dict[str, Any]:
     return {
         "name": output.name,
         **(asdict(output.comparison) if output.comparison is not None else {}),
-        **{name: getattr(output, name) for name in ("passed", "max_abs_error", "relative_error", "note")},
+        **{
+            name: getattr(output, name)
+            for name in ("passed", "max_abs_error", "relative_error", "note", "changed_choices")
+        },
         "agreement": output.agreement and asdict(output.agreement),
     }

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from edgekit.safe_text import printable
-from edgekit.verification.calibration import Calibration
+from edgekit.verification.auto.calibration import Calibration
 from edgekit.verification.report.results import Fault, OutputResult, Report, Result
 
 MOST_NAMES = 4
@@ -18,12 +18,12 @@ CELL_WIDTH = 64
 MOST_KEPT = 20
 
 
-def render(report: Report, layers: bool = False) -> RenderableType:
-    """Each result, with its table of layers if `layers`; then the warnings, and a summary when there are several."""
+def render(report: Report) -> RenderableType:
+    """Each result, with its table of layers if asked for; then the warnings, and a summary when there are several."""
     parts: list[RenderableType] = [render_calibration(report.calibration)] if report.calibration else []
     several_entries = len({result.entry for result in report.results}) > 1
     for result in report.results:
-        if layers and result.layers:
+        if report.shows_layers and result.layers:
             parts.append(_layer_table(result))
         title = f"{report.model}{f' [{result.entry}]' if several_entries else ''} on {result.device}"
         parts.append(
@@ -62,7 +62,8 @@ def status_word(result: Result) -> str:
 
 
 def conditions(result: Result) -> str:
-    sets = f"{result.input_sets} input set{'s' * (result.input_sets != 1)}"
+    origin = "generated " * result.generated_inputs
+    sets = f"{result.input_sets} {origin}input set{'s' * (result.input_sets != 1)}"
     against = f"against {result.reference} within {result.tolerance}"
     return f"{result.precision}, target {result.target}, {against}; {sets}, seed {result.seed}"
 
@@ -74,19 +75,21 @@ def describe_fault(fault: Fault) -> str:
 
 
 def describe_output(output: OutputResult) -> str:
+    ties = f"{output.changed_choices} choice(s) changed at a tie" if output.changed_choices else ""
     if output.comparison is None:
-        return output.note
+        return output.note or f"it has other rows than the reference; {ties}"
     if not output.expected.size:
         return "empty, as in the reference"
     if math.isinf(output.relative_error):
         parts = ["NaN or infinity where the reference has another value"]
     else:
         share = f"{number(output.relative_error)} of its largest value"
-        allowed = "" if output.comparison.rtol or output.note else f", {output.comparison.atol:.2g} allowed"
+        bound = f", {'up to ' * output.passed}{output.comparison.atol:.2g} allowed"
+        allowed = "" if output.comparison.rtol or (output.passed and output.comparison.mismatches) else bound
         parts = [f"largest error {output.max_abs_error:.2g} ({share}){allowed}"]
     if agreement := output.agreement:
         parts.append(f"top-1 {agreement.top1}/{agreement.count}, top-5 {agreement.top5}/{agreement.count}")
-    return "; ".join(filter(None, [*parts, output.note]))
+    return "; ".join(filter(None, [*parts, ties, output.note]))
 
 
 def evidence(output: OutputResult) -> str:
@@ -124,9 +127,9 @@ def _details(result: Result) -> Iterator[Text]:
         yield Text.assemble(
             (printable(output.name), "bold" if output.passed else "bold red"), ": ", describe_output(output)
         )
-        if not output.passed and output.comparison is not None:
+        if not output.passed and output.comparison is not None and not output.note:
             yield Text("  " + evidence(output).replace("\n", "\n  "))
-    if not result.compared:
+    if not result.compared and not result.fault:
         yield Text("every output is empty, so nothing was compared", "red")
     if result.fault:
         yield Text(printable(describe_fault(result.fault)), "red")

@@ -7,7 +7,8 @@ from edgekit.devices import Session
 from edgekit.ir import Array, Graph
 from edgekit.ir.values import INT32
 from edgekit.plan import Placement, Plan
-from edgekit.verification.layers.check import POISON
+
+POISON = 0xFF  # NaN in every float type
 
 
 def read_padded(session: Session, plan: Plan, placement: Placement) -> Array:

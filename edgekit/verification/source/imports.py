@@ -11,35 +11,43 @@ import numpy as np
 
 from edgekit.ir import Array, Graph, Node, Value
 from edgekit.ir import operators as op
-from edgekit.ir.values import format_shape
-from edgekit.oracles.interface import Oracle
+from edgekit.ir.values import FLOAT16, format_shape
 from edgekit.reference.interpreter import contents, port_output
 from edgekit.verification import analysis
+from edgekit.verification.distances import beyond, distance, peers
 from edgekit.verification.layers.rounding import slack_of
 from edgekit.verification.report.results import Fault
-from edgekit.verification.tolerance import FLOAT, Scaled, agrees, beyond, default_tolerance, distance
+from edgekit.verification.tolerance import FLOAT
 
-HALF_NODE = Scaled(4e-3, probability_floor=1.0)  # one node of a model that is itself in float16
-REQUANTISED_NODE = Scaled(1e-2, probability_floor=1.0)  # one that rounds to 8 bits inside, where no guide reaches
+HALF_NODE = 4e-3  # one node of a model that is itself in float16
+REQUANTISED_NODE = 1e-2  # one that rounds to 8 bits inside, where no guide reaches
 LARGEST_BIAS_STEPS = 0.6  # runtimes that truncate are half a step low
-MOST_SHAKEN_SUMS = 4  # slack grows with every sum, and over a long stretch it would excuse anything
+MOST_SHAKEN_SUMS = 4  # slack grows with every sum, and over a long stretch it would cover anything
 DISTRIBUTION_LIMIT = 3.3  # Kolmogorov and Smirnov's statistic passes this by chance once in a billion times
 
 
-def import_fault(raw: Graph, oracle: Oracle, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> Fault | None:
-    """Feeds each imported node the runtime's own tensors. `outputs` stand in for those that it cannot trace."""
+def traceable_names(raw: Graph) -> dict[str, Value]:
+    """The tensors to ask the source's runtime for."""
     named = {name: value for name, value in raw.tensors.items() if value in raw.producers}
-    named |= {port.name: port.value for port in raw.outputs}
-    traced = oracle.trace(inputs, list(named))
+    return named | {port.name: port.value for port in raw.outputs}
+
+
+def import_fault(
+    raw: Graph, runtime: str, values: dict[Value, Array], traced: Mapping[str, Array], outputs: Mapping[str, Array]
+) -> Fault | None:
+    """Feeds each imported node the runtime's own tensors. `outputs` stand in for those that it could not trace.
+
+    `values` holds the arguments, and is filled with the runtime's tensors and with what lies between them.
+    """
+    named = traceable_names(raw)
     guide = {named[name]: (name, array) for name, array in {**outputs, **traced}.items() if name in named}
-    values = analysis.arguments(raw, inputs, {})
     pinned = set(values)
     padded = analysis.downstream(raw, lambda node: isinstance(node.operator, op.NonMaxSuppression))
-    drawn, tolerance = analysis.random_values(raw), node_tolerance(raw)
+    drawn, share = analysis.random_values(raw), node_share(raw)
 
     def fault(name: str, value: Value, complaint: str) -> Fault:
         sources = raw.producers[value].sources if value in raw.producers else ()
-        return Fault("import", f"on {oracle.name}'s own inputs, {name!r} {complaint}", sources, tensor=name)
+        return Fault("import", f"on {runtime}'s own inputs, {name!r} {complaint}", sources, tensor=name)
 
     for node in raw.nodes:
         values |= analysis.run_segment([node], values)
@@ -52,8 +60,7 @@ def import_fault(raw: Graph, oracle: Oracle, inputs: Mapping[str, Array], output
                 if not _same_distribution(ours, theirs):
                     return fault(name, value, "has another distribution")
             elif not (
-                is_close(tolerance, raw, value, ours, theirs)
-                or _explained(tolerance, raw, nodes, value, values, theirs)
+                is_close(share, raw, value, ours, theirs) or _explained(share, raw, nodes, value, values, theirs)
             ):
                 return fault(name, value, _difference(ours, theirs))
             values[value] = theirs
@@ -64,33 +71,21 @@ def import_fault(raw: Graph, oracle: Oracle, inputs: Mapping[str, Array], output
             return fault(
                 name, port.value, f"has the shape {format_shape(ours.shape)}, not {format_shape(theirs.shape)}"
             )
-        if port.value not in raw.producers and not agrees(tolerance, raw, port.value, ours, theirs):
+        if port.value not in raw.producers and not is_close(share, raw, port.value, ours, theirs):
             return fault(name, port.value, _difference(ours, theirs))
     return None
 
 
-def same_structure(a: Graph, b: Graph) -> bool:
-    """Whether two graphs differ at most in the contents of their constants."""
-
-    def outline(graph: Graph) -> tuple[object, ...]:
-        positions = {value: index for index, value in enumerate(graph.values)}
-        nodes = [(node.operator, [positions[value] for value in node.inputs]) for node in graph.nodes]
-        return nodes, [(value.dtype, value.shape) for value in graph.values]
-
-    return outline(a) == outline(b)
+def node_share(graph: Graph) -> float:
+    """How far one node may be off on the runtime's own inputs."""
+    return HALF_NODE if any(value.dtype == FLOAT16 for value in graph.producers) else FLOAT.share
 
 
-def weight_fault(stored: Graph, fresh: Graph) -> Fault | None:
-    """Finds a constant that differs between two graphs of one structure, whether or not the inputs at hand show it."""
-    for ours, theirs in zip(stored.values, fresh.values, strict=True):
-        if ours.data is not None and not agrees(FLOAT, fresh, theirs, ours.data, contents(theirs, {})):
-            sources = tuple(name for node in stored.consumers[ours][:1] for name in node.sources)
-            return Fault("import", f"a constant of {ours} is not the one in the reference", sources)
-    return None
-
-
-def node_tolerance(graph: Graph) -> Scaled:
-    return FLOAT if default_tolerance(graph) == FLOAT else HALF_NODE
+def _allowed(share: float, graph: Graph, value: Value, theirs: Array) -> Array | float:
+    if not value.is_float:
+        return 0.0
+    floor = FLOAT.probability_floor if share == FLOAT.share else 1.0
+    return np.asarray(share * np.fmax(peers(theirs), floor * analysis.is_probability(graph.producers.get(value))))
 
 
 def _fitted(theirs: Array, ours: Array, padded: bool) -> Array | None:
@@ -104,13 +99,13 @@ def _fitted(theirs: Array, ours: Array, padded: bool) -> Array | None:
     return fitted
 
 
-def is_close(tolerance: Scaled, graph: Graph, value: Value, ours: Array, theirs: Array) -> bool:
+def is_close(share: float, graph: Graph, value: Value, ours: Array, theirs: Array) -> bool:
     """Quantised values must be within one step, and unbiased."""
     node = graph.producers.get(value)
     while node and isinstance(node.operator, op.View | op.Concat | op.Pad):
         node = graph.producers.get(node.inputs[0])
     if value.is_float or not (node and (isinstance(node.operator, op.Quantize) or _clamps_steps(graph, node))):
-        return agrees(tolerance, graph, value, ours, theirs)
+        return not beyond(distance(ours, theirs), _allowed(share, graph, value, theirs)).any()
     steps = np.subtract(ours, theirs, dtype=np.int64)
     chance = 3 * math.sqrt(steps.size)
     return bool(np.abs(steps).max(initial=0) <= 1 and abs(steps.sum()) <= LARGEST_BIAS_STEPS * steps.size + chance)
@@ -123,15 +118,15 @@ def _clamps_steps(graph: Graph, node: Node) -> bool:
 
 
 def _explained(
-    tolerance: Scaled, graph: Graph, nodes: Sequence[Node], value: Value, values: Mapping[Value, Array], theirs: Array
+    share: float, graph: Graph, nodes: Sequence[Node], value: Value, values: Mapping[Value, Array], theirs: Array
 ) -> bool:
     """Whether cancellation, a tie or a rounding flip accounts for a difference."""
     if any(_orders_equals(node, values) for node in nodes):
         return True
     if sum(map(analysis.mixes, nodes)) > MOST_SHAKEN_SUMS:
         rounds = any(isinstance(node.operator, op.Quantize) for node in nodes)
-        return rounds and agrees(REQUANTISED_NODE, graph, value, values[value], theirs)
-    allowed = tolerance.allowed(graph, value, theirs) + slack_of(nodes, values, {})[value]
+        return rounds and value.is_float and is_close(REQUANTISED_NODE, graph, value, values[value], theirs)
+    allowed = _allowed(share, graph, value, theirs) + slack_of(nodes, values, {})[value]
     return not beyond(distance(values[value], theirs), allowed).any()
 
 

@@ -1,4 +1,4 @@
-"""Checks that the passes kept a graph's results. As in `source_check`, the earlier graph's tensors guide the later."""
+"""Checks that the passes kept a graph's results. As in `imports`, the earlier graph's tensors guide the later."""
 
 import bisect
 import itertools
@@ -12,9 +12,11 @@ from edgekit.ir import Array, Graph, Node, Value
 from edgekit.reference import evaluate, run_nodes
 from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
+from edgekit.verification.distances import beyond, distance
 from edgekit.verification.report.results import Fault
-from edgekit.verification.source.imports import is_close, node_tolerance
-from edgekit.verification.tolerance import distance
+from edgekit.verification.scale import Scales
+from edgekit.verification.source.imports import is_close, node_share
+from edgekit.verification.tolerance import FLOAT
 
 NEAREST_TWINS = 8  # on either side
 
@@ -63,7 +65,7 @@ def _departure(before: Graph, after: Graph, inputs: Mapping[str, Array]) -> tupl
     """The source nodes at which `after` leaves `before` for good, or None when their outputs agree."""
     guide = run_nodes(before.nodes, analysis.arguments(before, inputs, {}))
     twins = _Twins(before, guide)
-    tolerance = node_tolerance(before)
+    share = node_share(before)
     values = analysis.arguments(after, inputs, {})
     origins: dict[Value, tuple[str, ...]] = {}
     for node in after.nodes:
@@ -72,14 +74,21 @@ def _departure(before: Graph, after: Graph, inputs: Mapping[str, Array]) -> tupl
         for value, ours in zip(node.outputs, results, strict=True):
             arranged = [array for each in twins.of(node, ours) for array in _arrangements(guide[each], value)]
             close = [ours] if any(np.array_equal(ours, array) for array in arranged) else []  # as most are
-            close = close or [array for array in arranged if is_close(tolerance, after, value, ours, array)]
+            close = close or [array for array in arranged if is_close(share, after, value, ours, array)]
             values[value] = min(close, key=lambda array: distance(ours, array).sum(), default=ours)
             if not close and not all(each.data is not None for each in node.inputs):
                 origins[value] = origin
     theirs = {port.name: port for port in before.outputs}
+    scales = Scales(before, guide, analysis.exact_values(before.nodes, guide), FLOAT.probability_floor)
+
+    def agree(ours: Value, twin: Value) -> bool:
+        a, b = contents(ours, values), contents(twin, guide)
+        if ours.is_float and a.shape == b.shape and not beyond(distance(a, b), share * scales.of(twin)).any():
+            return True
+        return a.shape == b.shape and is_close(share, after, ours, a, b)
+
     for port in after.outputs:
-        pairs = zip(analysis.port_values(port), analysis.port_values(theirs[port.name]), strict=False)
-        if not all(is_close(tolerance, after, a, contents(a, values), contents(b, guide)) for a, b in pairs):
+        if not all(map(agree, analysis.port_values(port), analysis.port_values(theirs[port.name]))):
             return origins.get(port.value, ())
     return None
 

@@ -1,0 +1,110 @@
+"""One input set on the host, with the part of its verdict that no device has a say in."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from edgekit.ir import Array, Value
+from edgekit.reference import run_nodes
+from edgekit.reference.interpreter import port_output
+from edgekit.verification import analysis
+from edgekit.verification.distances import beyond, distance
+from edgekit.verification.outputs.baseline import Baseline
+from edgekit.verification.outputs.choices import Followed, follow
+from edgekit.verification.outputs.coverage import is_flat
+from edgekit.verification.outputs.judge import explained_ties, judge_output, judge_outputs
+from edgekit.verification.report.results import Fault, OutputResult
+from edgekit.verification.running.nudging import NudgedRuns
+from edgekit.verification.running.reference import Reference
+from edgekit.verification.source.imports import import_fault, traceable_names
+from edgekit.verification.source.passes import pass_fault
+from edgekit.verification.tolerance import FLOAT, Plain, Scaled
+
+
+class Case:
+    """Devices share it, and its costly parts are computed when the first of them asks."""
+
+    def __init__(self, reference: Reference, inputs: Mapping[str, Array]) -> None:
+        self.reference = reference
+        self.record = reference.run(inputs)
+        self.baseline = Baseline(reference.graph, inputs, self.record.values, reference.nudged)
+        self._lock = threading.Lock()
+
+    def judge(
+        self, actual: Mapping[str, Array], choices: Mapping[Value, Array], tolerance: Scaled | Plain
+    ) -> list[OutputResult]:
+        with self._lock:
+            return judge_outputs(self.baseline, actual, self.record.expected, tolerance, choices, self._source_ties)
+
+    def source_fault(self) -> Fault | None:
+        """Whether a node of the import, or a pass, computes something else than the source model."""
+        with self._lock:
+            return self._source_fault
+
+    def departure(self, name: str) -> Fault | None:
+        """Whether this output is off even before a device computes it."""
+        with self._lock:
+            if self._source_ties(name) is not None:
+                return None
+        if self.reference.graph.narrows_float64:
+            return Fault("float64", "the model computes in float64, and float32 changes its result")
+        return Fault("import", f"the converted model itself gives another {name!r} than {self.reference.name} does")
+
+    @cached_property
+    def _source_fault(self) -> Fault | None:
+        reference = self.reference
+        if reference.source is None or not self.record.is_traceable or self._outputs_prove_the_graph():
+            return None
+        fault = self._traced[0] or pass_fault(reference.raw, reference.graph, self._whole_inputs)
+        if fault and fault.kind == "import" and reference.graph.narrows_float64:
+            return replace(fault, kind="float64", explanation=f"{fault.explanation}, and the model computes in float64")
+        return fault
+
+    def _outputs_prove_the_graph(self) -> bool:
+        """Equal outputs could hide a fault if they are flat, random, rounded to steps or mere choices."""
+        baseline, graph = self.baseline, self.reference.graph
+        if self.reference.random or baseline.choosing or analysis.coarse_values(graph):
+            return False
+        for port in graph.outputs:
+            ours, theirs = port_output(port, baseline.values), self.record.expected[port.name]
+            if ours.shape != theirs.shape or is_flat(baseline, port, theirs):
+                return False
+            if port.trim or beyond(distance(ours, theirs), baseline.stated(port.value, FLOAT)).any():
+                return False
+        return True
+
+    @cached_property
+    def _whole_inputs(self) -> dict[str, Array]:
+        """With the carried ones."""
+        carried = {port.name: self.record.values[port.value].astype(port.dtype) for port in self.reference.graph.inputs}
+        return {**carried, **self.record.inputs}
+
+    @cached_property
+    def _traced(self) -> tuple[Fault | None, Mapping[Value, Array]]:
+        """The check of the import, and the imported graph's values as the source's runtime has them."""
+        raw, tracer = self.reference.raw, self.reference.tracer
+        values = analysis.arguments(raw, self._whole_inputs, {})
+        if tracer is None:
+            return None, run_nodes(raw.nodes, values)
+        traced = tracer.trace(self._whole_inputs, list(traceable_names(raw)))
+        return import_fault(raw, tracer.name, values, traced, self.record.outputs), values
+
+    @cached_property
+    def _following_source(self) -> Followed:
+        raw, inputs = self.reference.raw, self._whole_inputs
+        baseline = Baseline(raw, inputs, run_nodes(raw.nodes, analysis.arguments(raw, inputs, {})), NudgedRuns(raw))
+        return follow(baseline, self._traced[1], FLOAT)
+
+    def _source_ties(self, name: str) -> int | None:
+        reference, theirs = self.reference, self.record.expected[name]
+        port = next(each for each in reference.graph.outputs if each.name == name)
+        if judge_output(self.baseline, port, port_output(port, self.baseline.values), theirs, FLOAT).passed:
+            return 0
+        behind = set(analysis.segment(reference.graph, analysis.port_values(port), lambda _: False))
+        can_tie = reference.source and not behind.isdisjoint(self.baseline.choosing)
+        if not can_tie or reference.graph.narrows_float64 or not self.record.is_traceable or self._source_fault:
+            return None
+        port = next(each for each in reference.raw.outputs if each.name == name)
+        ties = explained_ties(self._following_source, port, theirs, FLOAT)
+        return max(ties, 1) if ties >= 0 else None  # with none, the passes' own rounding has tipped one

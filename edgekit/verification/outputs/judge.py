@@ -1,0 +1,108 @@
+"""Compares a device's outputs with the source model's, and sums up over many input sets."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from edgekit.ir import Array, Port, Value
+from edgekit.ir.values import format_shape
+from edgekit.numerics import compare
+from edgekit.reference.interpreter import port_output
+from edgekit.verification import analysis
+from edgekit.verification.distances import beyond, distance, relative_error
+from edgekit.verification.outputs.baseline import Baseline
+from edgekit.verification.outputs.choices import Followed, class_axis, follow, ranks_tie
+from edgekit.verification.report.results import Agreement, OutputResult
+from edgekit.verification.tolerance import Plain, Scaled
+
+SourceTies = Callable[[str], int | None]
+"""For an output: at how many ties the source's runtime chose otherwise than the interpreter. None if that is not all
+that lies between the two."""
+
+
+def judge_outputs(
+    baseline: Baseline,
+    actual: Mapping[str, Array],
+    expected: Mapping[str, Array],
+    tolerance: Scaled | Plain,
+    choices: Mapping[Value, Array],
+    source_ties: SourceTies,
+) -> list[OutputResult]:
+    """An output that a tie has changed cannot be held against the source's. Each is then held against the interpreter,
+    which follows the device's `choices` for the one and the source's for the other.
+    """
+    ports = {port.name: port for port in baseline.graph.outputs}
+    results = [judge_output(baseline, ports[name], array, expected[name], tolerance) for name, array in actual.items()]
+    if isinstance(tolerance, Plain) or not baseline.choosing or all(each.passed for each in results):
+        return results
+    followed = follow(baseline, choices, tolerance)
+    for index, direct in enumerate(results):
+        if not direct.passed and (ours := explained_ties(followed, ports[direct.name], direct.actual, tolerance)) >= 0:
+            theirs = source_ties(direct.name)
+            if theirs is not None and ours + theirs:
+                results[index] = replace(direct, passed=True, note="", changed_choices=ours + theirs)
+    return results
+
+
+def explained_ties(followed: Followed, port: Port, actual: Array, tolerance: Scaled) -> int:
+    """How many of the followed ties lead to this output, or -1 if it is wrong even so."""
+    baseline = followed.baseline
+    if not judge_output(baseline, port, actual, port_output(port, baseline.values), tolerance).passed:
+        return -1
+    behind = analysis.segment(baseline.graph, analysis.port_values(port), lambda _: False)
+    return sum(followed.changes.get(node, 0) for node in behind)
+
+
+def judge_output(
+    baseline: Baseline, port: Port, actual: Array, expected: Array, tolerance: Scaled | Plain
+) -> OutputResult:
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        ours, theirs = (f"{each.dtype} {format_shape(each.shape)}" for each in (actual, expected))
+        return OutputResult(port.name, False, math.inf, None, actual, expected, f"it is {ours}, not {theirs}")
+    axis, changed, note = class_axis(baseline, port), 0, ""
+    if isinstance(tolerance, Plain):
+        comparison = compare(actual, expected, tolerance.rtol, tolerance.atol, equal_nan=True)
+        passed = not comparison.mismatches
+    else:
+        error = distance(actual, expected)
+        allowed = baseline.allowed(port, error, tolerance)
+        wrong = beyond(error, allowed)
+        passed = not wrong.any()
+        atol = allowed.max(initial=0) if passed else allowed[wrong].min()
+        comparison = compare(actual, expected, 0, float(atol), equal_nan=True)
+        if passed and axis is not None:
+            changed, untied = _changed_classes(baseline, port.value, actual, expected, axis, tolerance)
+            passed, note = not untied, f"{untied} best class(es) changed without a tie" if untied else ""
+    agreement = None if axis is None else _agreement(actual, expected, axis)
+    error_share = relative_error(actual, expected)
+    return OutputResult(port.name, passed, error_share, comparison, actual, expected, note, agreement, changed)
+
+
+def worse(a: OutputResult, b: OutputResult) -> OutputResult:
+    """The worse of two results for one output, with the counts of both."""
+    chosen = max(a, b, key=lambda each: (not each.passed, each.relative_error, each.expected.size))
+    chosen = replace(chosen, changed_choices=a.changed_choices + b.changed_choices)
+    if a.agreement is None or b.agreement is None:
+        return chosen
+    x, y = a.agreement, b.agreement
+    return replace(chosen, agreement=Agreement(x.count + y.count, x.top1 + y.top1, x.top5 + y.top5))
+
+
+def _changed_classes(
+    baseline: Baseline, value: Value, actual: Array, expected: Array, axis: int, tolerance: Scaled
+) -> tuple[int, int]:
+    """How many best classes changed at a tie, and how many without one. Whoever reads scores takes the best."""
+    theirs, ours = (each.argmax(axis, keepdims=True) for each in (expected, actual))
+    changed = np.take_along_axis(actual, theirs, axis) < np.take_along_axis(actual, ours, axis)
+    if not changed.any():
+        return 0, 0
+    ties = ranks_tie(baseline, value, expected, theirs, np.where(changed, ours, theirs), axis, tolerance)
+    return int(np.count_nonzero(changed & ties)), int(np.count_nonzero(changed & ~ties))
+
+
+def _agreement(actual: Array, expected: Array, axis: int) -> Agreement:
+    best = np.take_along_axis(actual, expected.argmax(axis, keepdims=True), axis)
+    ranks = np.count_nonzero(~(actual <= best), axis=axis)
+    return Agreement(ranks.size, int(np.sum(ranks < 1)), int(np.sum(ranks < min(5, actual.shape[axis]))))

@@ -1,0 +1,136 @@
+"""Runs the interpreter with its roundings nudged, as another correct engine would round."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from edgekit.ir import Array, Graph, Node, Value
+from edgekit.ir import operators as op
+from edgekit.ir.values import FLOAT16
+from edgekit.reference import evaluate
+from edgekit.reference.interpreter import contents
+from edgekit.verification import analysis
+from edgekit.verification.arithmetic import FLOAT_STEP, HALF_STEP, SATURATING, half_slack, rounds
+from edgekit.verification.distances import magnitude, unmasked_magnitude
+
+OPERATION_STEPS = 2.0
+FIXED_POINT_STEPS = 1 / 64  # LiteRT requantises with an integer multiplier, and rounds twice
+
+
+def with_choice(node: Node, arrays: Sequence[Array], choice: Sequence[Array]) -> list[Array]:
+    """The outputs of a node that has been told what to choose."""
+    if isinstance(node.operator, op.TopK):
+        return [np.take_along_axis(arrays[0], choice[0], node.operator.axis), choice[0]]
+    return list(choice)
+
+
+class NudgedRuns:
+    """The nudged twins of one sequence of predictions. Each carries its own state, and runs only when it is asked for.
+
+    Runs 2n and 2n + 1 have opposite nudges, so that a value beside a step's edge crosses it in one of them.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._earlier: list[Mapping[str, Array]] = []
+        self._states: dict[int, tuple[int, dict[Value, Array]]] = {}  # by run: the next prediction, and its state
+
+    def advance(self, inputs: Mapping[str, Array]) -> None:
+        """After a prediction on these inputs."""
+        if self._graph.states:
+            self._earlier.append(inputs)
+
+    def run(
+        self, number: int, inputs: Mapping[str, Array], plain: Mapping[Value, Array], wanted: Collection[Value]
+    ) -> dict[Value, Array]:
+        """The `wanted` values of the current prediction, with every choice held as it is in the `plain` run."""
+        graph = self._graph
+        reached, state = self._states.get(number, (0, {}))
+        following = [each.following for each in graph.states]
+        for step in range(reached, len(self._earlier)):
+            arguments = analysis.arguments(graph, self._earlier[step], state)
+            state = analysis.following_state(graph, self._predict(number, step, arguments, None, following))
+        self._states[number] = len(self._earlier), state
+        return self._predict(number, len(self._earlier), analysis.arguments(graph, inputs, state), plain, wanted)
+
+    @np.errstate(all="ignore")
+    def _predict(
+        self,
+        number: int,
+        step: int,
+        values: dict[Value, Array],
+        plain: Mapping[Value, Array] | None,
+        wanted: Collection[Value],
+    ) -> dict[Value, Array]:
+        graph = self._graph
+        nudge = _Nudge(number, step, graph.narrows_float64)
+        exact = analysis.exact_arguments(graph.arguments, values)
+        readers = Counter([*wanted, *(value for node in graph.nodes for value in node.inputs)])
+        for node in graph.nodes:
+            arrays = [contents(value, values) for value in node.inputs]
+            if plain is not None and analysis.chooses(node):
+                results = with_choice(node, arrays, [plain[each] for each in analysis.choice_of(node)])
+            else:
+                results = evaluate(node.operator, nudge.operands(node, arrays, exact))
+            exact.update(analysis.exact_outputs(node, results, exact))
+            for value, result in zip(node.outputs, results, strict=True):
+                values[value] = result if value in exact else nudge.result(node, result)
+            readers.subtract(node.inputs)
+            for value in node.inputs:
+                if not readers[value]:
+                    values.pop(value, None)
+        return {value: contents(value, values) for value in wanted}
+
+
+class _Nudge:
+    """A source that computes in float64 has no float32 roundings to nudge: what float32 changes there is an error."""
+
+    def __init__(self, number: int, step: int, source_is_float64: bool) -> None:
+        self._random = np.random.default_rng([number // 2, step])
+        self._direction = np.int8(1 - 2 * (number % 2))
+        self._step = 0.0 if source_is_float64 else FLOAT_STEP
+
+    def operands(self, node: Node, arrays: list[Array], exact: set[Value]) -> list[Array]:
+        """Rounding inside a node is as if its operands had been a little different. That shows where terms cancel."""
+        if not (analysis.mixes(node) or analysis.rounds_to_steps(node)):
+            return arrays
+        first = node.inputs[0] if node.inputs[0].data is None else node.inputs[-1]
+        for index, value in enumerate(node.inputs):
+            nudged = value is first or isinstance(node.operator, op.Attention)
+            if nudged and value.is_float and value not in exact:
+                amount = unmasked_magnitude(arrays[index]) * (self._step * _steps(node))
+                if isinstance(node.operator, op.Quantize) and node.operator.rounding == "away":
+                    amount = amount + FIXED_POINT_STEPS * magnitude(arrays[1])
+                arrays[index] = self._moved(arrays[index], amount)
+        return arrays
+
+    def result(self, node: Node, array: Array) -> Array:
+        if array.dtype == FLOAT16 and (rounds(node) or isinstance(node.operator, op.Cast)):
+            return self._moved(array, half_slack(array, HALF_STEP))
+        if array.dtype.kind != "f" or not rounds(node):
+            return array
+        amount = unmasked_magnitude(array) * (self._step * _steps(node))
+        return self._moved(array, amount + OPERATION_STEPS * self._step * (analysis.kind(node) in SATURATING))
+
+    def _moved(self, array: Array, amount: Array) -> Array:
+        shape = np.broadcast_shapes(array.shape, amount.shape)
+        size = math.prod(shape)
+        bits = np.unpackbits(np.frombuffer(self._random.bytes(-(-size // 8)), np.uint8), count=size).view(np.int8)
+        return np.asarray(array + amount * ((2 * bits - 1) * self._direction).reshape(shape), array.dtype)
+
+
+def _steps(node: Node) -> float:
+    """How many steps of float32 one engine's result may be from another's. In a sum they add up as squares."""
+    x, output, terms = node.inputs[0], node.outputs[0], 1.0
+    match node.operator:
+        case op.MatMul() | op.Attention():
+            terms = x.shape[-1]
+        case op.Conv() | op.ConvTranspose() | op.Recurrent():
+            terms = math.prod(node.inputs[1].shape[1:])
+        case op.Reduce():
+            terms = x.size / max(output.size, 1)
+        case op.Cumulative(axis=axis):
+            terms = x.shape[axis]
+    return max(OPERATION_STEPS, math.sqrt(terms))
