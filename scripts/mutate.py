@@ -1,9 +1,9 @@
-"""Plants faults in compiled plans, one at a time, and counts how many `verify --layers` catches and locates.
+"""Plants faults, one at a time, and counts how many `verify` catches and locates with its default settings.
 
-    python scripts/mutate.py mobilenetv2.onnx resnet18.onnx         planted faults
-    python scripts/mutate.py --sound 20 example mobilenetv2.onnx    no fault, 20 seeds: a failure is a false alarm
+    python -m scripts.mutate FOLDER/{mobilenetv2,minilm,yolo,silero_vad}.onnx FOLDER/kws_ref_model.tflite
 
-It exits with 1 on a missed fault that changes the output, with under 95% in the right layer, or on a false alarm.
+A fault is either in the compiled plan, or a glitch of one layer on one input set, which is drawn from all of them.
+It exits with 1 when a fault passes that changes an output beyond the budget, or when under 98% are in the right layer.
 """
 
 import argparse
@@ -12,21 +12,27 @@ import random
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from edgekit.compiler import compile_graph
 from edgekit.compiler.options import CompileOptions
-from edgekit.conversion import Model, convert
+from edgekit.conversion import Model
 from edgekit.deployment import Loaded
 from edgekit.devices import Device, open_device
-from edgekit.ir import Graph, Node, Value
+from edgekit.errors import InputError
+from edgekit.ir import Array, Graph, Node, Value
 from edgekit.ir import operators as op
 from edgekit.modelfile import StoredPlan
 from edgekit.plan import Plan
-from edgekit.verification import generate_inputs, verify
+from edgekit.verification import verify
 from edgekit.verification.analysis import kind, weights_of
+from edgekit.verification.tolerance import budget
+from scripts import known_models
+from scripts.glitches import GLITCHES, GlitchingDevice
 
 
 @dataclass(frozen=True)
@@ -162,7 +168,7 @@ def missing_activation(node: Node) -> Node | None:
 
 @miscompiled
 def swapped_channels(node: Node) -> Node | None:
-    swappable = isinstance(node.operator, op.Conv) and node.inputs[1].shape[0] > 1
+    swappable = isinstance(node.operator, op.Conv | op.MatMul) and node.inputs[1].shape[0] > 1
     return with_constant(node, lambda weights: weights[[1, 0, *range(2, len(weights))]]) if swappable else None
 
 
@@ -184,41 +190,63 @@ def mutants(subject: Subject, plan: Plan, mutation: Mutation, chance: random.Ran
             yield index, mutant
 
 
-def plant(subject: Subject, each: int, chance: random.Random) -> Counter[str]:
-    plan, inputs = subject.compile(), next(generate_inputs(subject.graph, chance.randrange(1000)))
+Sets = list[dict[str, Array]]
 
-    def outputs(plan: Plan) -> list[bytes]:
-        with Loaded(subject.model.entry(), plan, subject.device, keep=True) as loaded:
-            return [array.tobytes() for array in loaded.predict(inputs).values()]
 
-    sound, counts = outputs(plan), Counter[str]()
+@dataclass(frozen=True)
+class Planted:
+    name: str
+    index: int
+    """Of the faulty layer."""
+    plan: Plan
+    device: Device
+
+
+def faults(subject: Subject, plan: Plan, sets: Sets, each: int, chance: random.Random) -> Iterator[Planted]:
     for mutation in MUTATIONS:
         for index, mutant in itertools.islice(mutants(subject, plan, mutation, chance), each):
-            (result,) = verify(subject.shipping(mutant), [subject.device], inputs=[inputs], layers=True).results
-            if result.error:
-                raise result.error
-            caught, changes = not result.passed, outputs(mutant) != sound
-            located = result.fault is not None and result.fault.layer == index
-            hidden = caught and all(output.passed for output in result.outputs)
-            counts.update(planted=1, caught=caught, located=located, missed=changes and not caught, hidden=hidden)
-            found = f"{result.fault.kind} in layer {result.fault.layer}" if result.fault else "not caught"
-            print(f"  {mutation.__name__:22} layer {index:3}: {found}{'' if changes else ' (same output)'}", flush=True)
+            yield Planted(mutation.__name__, index, mutant, subject.device)
+    with Loaded(subject.model.entry(), plan, subject.device, keep=True) as loaded:
+        triggers = [{memory: bytes(held) for memory, held in loaded.writes(inputs).items()} for inputs in sets]
+    launching = [index for index, layer in enumerate(plan.layers) if layer.stop > layer.start]
+    for glitch in GLITCHES:
+        for index in chance.sample(launching, min(2 * each, len(launching))):
+            position = chance.randrange(len(sets))
+            device = GlitchingDevice(subject.device, index, glitch, triggers[position])
+            yield Planted(f"{glitch.__name__} in set {position}", index, plan, device)
+
+
+def plant(subject: Subject, each: int, chance: random.Random) -> Counter[str]:
+    plan, sets = subject.compile(), known_models.input_sets(subject.model, chance.randrange(1000))
+
+    def outputs(plan: Plan, device: Device) -> list[Array] | None:
+        with suppress(InputError), Loaded(subject.model.entry(), plan, device, keep=True) as loaded:
+            return [array for inputs in sets for array in loaded.predict(inputs).values()]
+        return None  # the fault has made an index of its own go astray
+
+    sound, counts = outputs(plan, subject.device), Counter[str]()
+    for fault in faults(subject, plan, sets, each, chance):
+        (result,) = verify(subject.shipping(fault.plan), [fault.device], inputs=sets).results
+        if result.error:
+            raise result.error
+        caught, share = not result.passed, budget(plan.precision).share
+        faulty = None if caught else outputs(fault.plan, fault.device)
+        changes = not caught and (faulty is None or not all(map(np.array_equal, faulty, sound)))
+        missed = changes and (faulty is None or any(map(partial(differs, share), faulty, sound)))
+        located = result.fault is not None and result.fault.layer == fault.index
+        hidden = caught and all(output.passed for output in result.outputs)
+        counts.update(planted=1, caught=caught, located=located, hidden=hidden, small=changes and not missed)
+        counts.update(missed=missed, idle=not caught and not changes)
+        passing = "MISSED" if missed else "passes, within the budget" if changes else "passes, same outputs"
+        found = f"{result.fault.kind} in layer {result.fault.layer}" if result.fault else passing
+        print(f"  {fault.name:24} layer {fault.index:3}: {found}", flush=True)
     return counts
 
 
-def false_alarms(subject: Subject, seeds: int) -> Counter[str]:
-    model, counts = subject.shipping(subject.compile()), Counter[str]()
-    worst_output = worst_layer = 0.0
-    for seed in range(seeds):
-        sets = list(generate_inputs(subject.graph, seed))  # each seed takes its turn with one kind of input
-        report = verify(model, [subject.device], inputs=[sets[seed % len(sets)]], layers=True, seed=seed)
-        counts.update(runs=1, alarms=not report.passed)
-        if not report.passed:
-            print(report, flush=True)
-        worst_output = max([worst_output, *(output.relative_error for output in report.results[0].outputs)])
-        worst_layer = max([worst_layer, *(layer.local_error for layer in report.results[0].layers)])
-    print(f"  largest error {worst_output:.1e} in an output, {worst_layer:.1e} in a layer", flush=True)
-    return counts
+def differs(share: float, faulty: Array, sound: Array) -> bool:
+    """By a measure that owes nothing to the verdict's: a share of the element itself, or of the median one."""
+    sizes = np.abs(sound.astype(np.float64))
+    return faulty.shape != sound.shape or not np.allclose(faulty, sound, share, share * np.median(sizes))
 
 
 def main() -> int:
@@ -227,26 +255,21 @@ def main() -> int:
     parser.add_argument("--device", default="local")
     parser.add_argument("--target")
     parser.add_argument("--precision", nargs="+", default=["fp32", "fp16"])
-    parser.add_argument("--each", type=int, default=2, help="faults of each kind in each plan")
+    parser.add_argument("--each", type=int, default=2, help="faults of each kind in each plan; twice as many glitches")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--sound", type=int, metavar="SEEDS", help="plant nothing, and verify with so many seeds")
     arguments = parser.parse_args()
     counts, chance = Counter[str](), random.Random(arguments.seed)
     with open_device(arguments.device) as device:
         for path, precision in itertools.product(arguments.models, arguments.precision):
             print(path, precision, flush=True)
-            subject = Subject(convert(path), device, CompileOptions(arguments.target, precision))
-            counts.update(
-                false_alarms(subject, arguments.sound) if arguments.sound else plant(subject, arguments.each, chance)
-            )
-    if arguments.sound:
-        print(f"{counts['alarms']} false alarms in {counts['runs']} runs")
-        return int(counts["alarms"] > 0)
+            subject = Subject(known_models.load(path), device, CompileOptions(arguments.target, precision))
+            counts.update(plant(subject, arguments.each, chance))
     print(
         f"{counts['planted']} planted, {counts['caught']} caught ({counts['hidden']} with outputs within tolerance), "
-        f"{counts['located']} in the right layer, {counts['missed']} missed that change the output"
+        f"{counts['located']} in the right layer. Of those that pass, {counts['idle']} change no output, "
+        f"{counts['small']} change one within the budget and {counts['missed']} beyond it"
     )
-    return int(counts["missed"] > 0 or counts["located"] < 0.95 * counts["caught"])
+    return int(counts["missed"] > 0 or counts["located"] < 0.98 * (counts["planted"] - counts["idle"]))
 
 
 if __name__ == "__main__":

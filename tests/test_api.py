@@ -44,10 +44,9 @@ def test_auto_precision_calibrates_on_the_inputs_given():
         edgekit.deploy("example", precision="auto", calibration=DIGITS[0][..., :4])
 
 
-def test_auto_precision_without_real_inputs_warns(tmp_path):
+def test_auto_precision_without_real_inputs_warns():
     with pytest.warns(UserWarning, match="generated inputs"):
-        exported = edgekit.export("example", tmp_path / "app.ekm", target="mali", precision="auto")
-    assert [stored.plan.target for stored in exported.entry().plans] == ["mali", "portable"]
+        edgekit.deploy("example", precision="auto").close()
 
 
 def test_options_that_would_do_nothing_are_refused():

@@ -43,7 +43,7 @@ class Scales:
     def _settled(self, value: Value) -> Array:
         if value not in self._scales:
             array, node = contents(value, self._values), self._graph.producers.get(value)
-            if value in self._exact or (value.data is not None and not value.is_float):
+            if value in self._exact or (node is None and not value.is_float):
                 scale: Array = np.zeros((), np.float32)
             elif node is None:
                 scale = magnitude(array)

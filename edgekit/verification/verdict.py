@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from edgekit.deployment import Loaded
-from edgekit.errors import RunnerDiedError
+from edgekit.errors import InputError, RunnerDiedError
 from edgekit.ir import Array
 from edgekit.plan import Plan, Precision
 from edgekit.reference.interpreter import port_output
@@ -73,7 +73,14 @@ class Verdict:
 
     def _check(self, case: Case, prediction: Prediction) -> None:
         """After a fault the verdict stands, and the other input sets only add to the outputs' figures."""
-        actual = self.loaded.predict(case.record.inputs)
+        try:
+            actual = self.loaded.predict(case.record.inputs)
+        except InputError as error:  # the host has taken these inputs, so the device is at fault
+            if not self.fault:
+                found = self._step(case, prediction).fault if self.reference.knows_layers else None
+                self.fault = found or Fault("drift", f"the device refuses an index that is right on the host: {error}")
+                self.failing_case = case
+            return
         sequence = self._step(case, prediction) if self.reference.knows_layers and not self.fault else None
         outputs = case.judge(actual, sequence.choices if sequence else {}, self.tolerance)
         if not self.fault:
@@ -86,7 +93,9 @@ class Verdict:
             )
             self.failing_case = case if self.fault else None
         for output in outputs:
-            self._outputs[output.name] = worse(self._outputs[output.name], output) if self._count else output
+            self._outputs[output.name] = (
+                worse(self._outputs[output.name], output) if output.name in self._outputs else output
+            )
 
     def _step(self, case: Case, prediction: Prediction) -> LayerSequence:
         graph, record = self.reference.graph, case.record

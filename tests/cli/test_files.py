@@ -29,8 +29,8 @@ def test_inspect_lists_the_layers_of_a_target_without_a_device(edgekit):
     assert "fp16 plan for adreno" in out and "/classifier/Gemm" in out
 
 
-def test_calibration_is_stored_and_warns_without_real_inputs(edgekit):
-    assert "generated inputs" in edgekit("convert example --precision auto -o generated.ekm").err
+def test_calibration_is_stored_and_needs_real_inputs(edgekit):
+    assert "--calibrate" in edgekit("convert example --precision auto -o generated.ekm", status=2).err
     assert edgekit("convert example --calibrate example -o real.ekm").err == ""
     assert load("real.ekm").entry().float_values is not None
 

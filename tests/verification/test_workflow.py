@@ -20,10 +20,17 @@ def test_a_verdict_names_its_device_reference_tolerance_and_seed(residual, local
     (result,) = document["results"]
     assert (document["passed"], report.exit_status, document["warnings"]) == (True, 0, [])
     assert (result["device"], result["reference"], result["seed"]) == (local_device.name, "onnxruntime", 7)
-    assert (result["tolerance"]["share"], result["first_bad_layer"], result["layers"]) == (1e-4, None, [])
+    assert (result["tolerance"]["share"], result["first_bad_layer"], result["generated_inputs"]) == (1e-4, None, True)
+    assert result["layers"]
     assert result["outputs"][0]["name"] == "logits"
     assert 0 <= result["outputs"][0]["max_abs_error"] < 1e-4
-    for word in ("PASS", local_device.name, "onnxruntime", "0.0001 of each output's largest value", "seed 7"):
+    for word in (
+        "PASS",
+        local_device.name,
+        "onnxruntime",
+        "0.0001 of each value's local scale",
+        "3 generated input sets, seed 7",
+    ):
         assert word in str(report)
 
 

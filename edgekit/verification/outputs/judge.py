@@ -8,7 +8,7 @@ import numpy as np
 
 from edgekit.ir import Array, Port, Value
 from edgekit.ir.values import format_shape
-from edgekit.numerics import compare
+from edgekit.numerics import Comparison, compare
 from edgekit.reference.interpreter import port_output
 from edgekit.verification import analysis
 from edgekit.verification.distances import beyond, distance, relative_error
@@ -68,10 +68,8 @@ def judge_output(
     else:
         error = distance(actual, expected)
         allowed = baseline.allowed(port, error, tolerance)
-        wrong = beyond(error, allowed)
-        passed = not wrong.any()
-        atol = allowed.max(initial=0) if passed else allowed[wrong].min()
-        comparison = compare(actual, expected, 0, float(atol), equal_nan=True)
+        comparison = _evidence(actual, expected, error, allowed)
+        passed = not comparison.mismatches
         if passed and axis is not None:
             changed, untied = _changed_classes(baseline, port.value, actual, expected, axis, tolerance)
             passed, note = not untied, f"{untied} best class(es) changed without a tie" if untied else ""
@@ -88,6 +86,24 @@ def worse(a: OutputResult, b: OutputResult) -> OutputResult:
         return chosen
     x, y = a.agreement, b.agreement
     return replace(chosen, agreement=Agreement(x.count + y.count, x.top1 + y.top1, x.top5 + y.top5))
+
+
+@np.errstate(all="ignore")
+def _evidence(actual: Array, expected: Array, error: Array, allowed: Array) -> Comparison:
+    """Its `atol` is the allowance of the worst element: the one furthest beyond it, or else with the largest error."""
+    found, wrong = compare(actual, expected, 0, 0, equal_nan=True), beyond(error, allowed)
+    if not error.size:
+        return found
+    ranks = np.where(wrong, np.nan_to_num(error / allowed, nan=np.inf), -1) if wrong.any() else error
+    worst = tuple(map(int, np.unravel_index(np.argmax(ranks), error.shape)))
+    return replace(
+        found,
+        atol=float(allowed[worst]),
+        mismatches=int(np.count_nonzero(wrong)),
+        worst_index=worst,
+        worst_actual=actual[worst].item(),
+        worst_expected=expected[worst].item(),
+    )
 
 
 def _changed_classes(

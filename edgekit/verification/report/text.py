@@ -84,8 +84,8 @@ def describe_output(output: OutputResult) -> str:
         parts = ["NaN or infinity where the reference has another value"]
     else:
         share = f"{number(output.relative_error)} of its largest value"
-        bound = f", {'up to ' * output.passed}{output.comparison.atol:.2g} allowed"
-        allowed = "" if output.comparison.rtol or (output.passed and output.comparison.mismatches) else bound
+        bound = f", {output.comparison.atol:.2g} allowed"
+        allowed = "" if output.comparison.rtol or output.comparison.mismatches else bound
         parts = [f"largest error {output.max_abs_error:.2g} ({share}){allowed}"]
     if agreement := output.agreement:
         parts.append(f"top-1 {agreement.top1}/{agreement.count}, top-5 {agreement.top5}/{agreement.count}")

@@ -10,7 +10,7 @@ from edgekit.errors import UsageError
 from edgekit.ir import Array, Graph, Value
 from edgekit.modelfile import Entry
 from edgekit.oracles.interface import NoReferenceError, Oracle
-from edgekit.reference import Interpreter, run_nodes
+from edgekit.reference import Interpreter, check_indices, run_nodes
 from edgekit.reference.interpreter import port_output
 from edgekit.verification import analysis
 from edgekit.verification.running.nudging import NudgedRuns
@@ -79,6 +79,7 @@ class Reference:
     def run(self, inputs: Mapping[str, Array]) -> HostRecord:
         graph, is_first = self.graph, self._latest is None
         values = run_nodes(graph.nodes, analysis.arguments(graph, inputs, self._state))
+        check_indices(graph, values)  # before a runtime that would refuse them in its own words, or crash
         try:
             outputs = self._runtime.run(inputs)
         except NoReferenceError as error:

@@ -7,7 +7,8 @@ from edgekit import passes
 from edgekit.ir import Value
 from edgekit.ir import operators as op
 from edgekit.verification import generate_inputs, verify
-from edgekit.verification.source.imports import import_fault
+from edgekit.verification.analysis import arguments
+from edgekit.verification.source.imports import import_fault, traceable_names
 from edgekit.verification.source.passes import pass_fault
 from tests.verification.networks import RESIDUAL, RESIDUAL_WEIGHTS, network, normal
 
@@ -23,7 +24,9 @@ def altered(graph, source, operator, edit, position=1):
 def check_import(model, change=lambda graph: graph):
     entry = model.entry()
     oracle, inputs = model.source.oracle(entry), next(generate_inputs(entry.graph))
-    return import_fault(change(model.source.import_raw(entry)), oracle, inputs, oracle.run(inputs))
+    raw = change(model.source.import_raw(entry))
+    outputs, traced = oracle.run(inputs), oracle.trace(inputs, list(traceable_names(raw)))
+    return import_fault(raw, oracle.name, arguments(raw, inputs, {}), traced, outputs)
 
 
 def test_a_misread_node_is_named(residual):
@@ -59,8 +62,8 @@ def test_a_node_that_quantises_at_every_step_may_differ_by_a_rounding_flip_only(
     entry = model.entry()
     oracle, inputs = model.source.oracle(entry), next(generate_inputs(entry.graph))
     outputs = {"y": oracle.run(inputs)["y"] * np.float32(factor)}
-    oracle.trace = lambda inputs, names: outputs
-    assert (import_fault(model.source.import_raw(entry), oracle, inputs, outputs) is not None) == is_fault
+    raw = model.source.import_raw(entry)
+    assert (import_fault(raw, oracle.name, arguments(raw, inputs, {}), outputs, outputs) is not None) == is_fault
 
 
 def test_random_numbers_are_judged_by_their_distribution(tmp_path):
