@@ -28,6 +28,7 @@ def branch(
     if program.variables.latest != before:
         raise UnsupportedModelError("its condition depends on the data, and a branch assigns a variable")
     results: list[Item] = []
+    require(len(branches[0]) == len(branches[1]), "its branches give different numbers of results")
     for chosen, other in zip(*branches, strict=True):
         if not (isinstance(chosen, Value) and isinstance(other, Value) and chosen.shape == other.shape):
             raise UnsupportedModelError("its condition depends on the data, and its branches give different shapes")
