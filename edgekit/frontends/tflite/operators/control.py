@@ -4,6 +4,7 @@ from edgekit.errors import UnsupportedModelError
 from edgekit.frontends.tflite.table import Item, Node, Stored, converts
 from edgekit.frontends.tflite.variables import Handle
 from edgekit.ir import Builder, Value, limits
+from edgekit.ir.operators.base import require
 from edgekit.oracles.tflite_file import text
 
 
