@@ -1,11 +1,14 @@
 """Makes SIGTERM and SIGHUP end a command as Ctrl-C does: by an exception, on whose way out everything is cleaned up."""
 
+import atexit
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 
 from edgekit.files import cleanup
@@ -19,15 +22,17 @@ def until_signalled(command: Callable[[], int]) -> int:
     received: list[int] = []
 
     def interrupt(number: int, _: FrameType | None) -> None:
+        is_first = not received
         received.append(number)
         # `timeout` and systemd send two signals at once, and the second must not cut the cleaning short.
-        if len(received) == 1 or number == signal.SIGINT:
+        if is_first or number == signal.SIGINT:
             raise KeyboardInterrupt
 
     listener, alarm = socket.socketpair()
     alarm.setblocking(False)
     signal.set_wakeup_fd(alarm.detach(), warn_on_full_buffer=False)
     threading.Thread(target=_end_when_stuck, args=(listener,), daemon=True).start()
+    atexit.register(_leave_if_signalled, received)  # after the exit handlers that the command adds
     status = 0
     try:
         for number in ENDING:
@@ -45,5 +50,17 @@ def _end_when_stuck(listener: socket.socket) -> None:
     while (number := listener.recv(1)[0]) not in ENDING:
         pass
     time.sleep(GRACE_S)
+    _exit(number)
+
+
+def _leave_if_signalled(received: list[int]) -> None:
+    """Before Python shuts down: that aborts the process if another device's thread is inside pyopencl."""
+    if received:
+        with suppress(OSError):
+            sys.stdout.flush()
+        _exit(received[0])
+
+
+def _exit(number: int) -> None:
     cleanup.run_pending()
     os._exit(128 + number)

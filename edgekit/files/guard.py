@@ -78,7 +78,7 @@ def refuse_if_read(destination: Path) -> None:
     if (ledger := _ledger.get()) and (found := ledger.reads.get(_identity(destination))):
         path, role = found
         alias = f" is the same as {path}, which" * (path.absolute() != destination.absolute())
-        raise UsageError(f"{destination}{alias} {role}. Write somewhere else")
+        raise UsageError(f"{destination}{alias} {role}. Write to another file or folder")
 
 
 def _identity(path: Path) -> Identity:

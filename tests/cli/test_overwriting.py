@@ -95,7 +95,7 @@ def test_a_command_refuses_before_the_work(edgekit, untouched, command, words):
     ],
 )
 def test_the_api_refuses_too(untouched, call):
-    with pytest.raises(api.UsageError, match="Write somewhere else"):
+    with pytest.raises(api.UsageError, match="Write to another file or folder"):
         call()
 
 

@@ -91,17 +91,42 @@ def end(process, *numbers):
     [
         ([signal.SIGINT], "", "time.sleep(600)", 130),
         ([signal.SIGTERM], "", "time.sleep(600)", 143),
-        ([signal.SIGHUP, signal.SIGTERM], "signal.signal(signal.SIGHUP, signal.SIG_DFL)", "time.sleep(600)", 129),
+        ([signal.SIGHUP], "signal.signal(signal.SIGHUP, signal.SIG_DFL)", "time.sleep(600)", 129),
         ([signal.SIGHUP, signal.SIGTERM], "signal.signal(signal.SIGHUP, signal.SIG_IGN)", "time.sleep(600)", 143),
         ([signal.SIGTERM], "signals.GRACE_S = 0.1", DEAF, 143),
     ],
-    ids=["ctrl-c", "term", "two at once", "nohup", "hung driver"],
+    ids=["ctrl-c", "term", "hang-up", "nohup", "hung driver"],
 )
 def test_partial_files_temporary_folders_and_children_go(start, tmp_path, numbers, setting, wait, status):
     process = start("-c", "import signal" + BUSY.format(wait=wait, setting=setting), "doctor")
     assert process.stdout.readline() == b"ready\n"
     assert len(list((tmp_path / "work").iterdir())) == 2
     assert end(process, *numbers) == status
+
+
+def test_a_second_signal_does_not_cut_the_cleaning_short(start):
+    setting = """
+def run(**_):
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    finally:
+        signal.raise_signal(signal.SIGTERM)
+        print("cleaned")
+doctor.run = run
+"""
+    process = start("-c", "import signal" + BUSY.format(wait="", setting=setting), "doctor")
+    assert (process.stdout.read(), process.wait()) == (b"cleaned\n", 143)
+
+
+def test_a_thread_that_returns_from_the_driver_meanwhile_does_not_abort_the_process(start):
+    setting = """
+import pyopencl
+queue = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False))
+threading.Thread(target=lambda: all(iter(lambda: not queue.finish(), None)), daemon=True).start()
+"""
+    process = start("-c", BUSY.format(wait="time.sleep(600)", setting=setting), "doctor")
+    assert process.stdout.readline() == b"ready\n"
+    assert end(process, signal.SIGTERM) == 143
 
 
 @pytest.mark.parametrize("device", ["native", pytest.param("adb", marks=pytest.mark.adb)])

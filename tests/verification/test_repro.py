@@ -11,6 +11,7 @@ from edgekit.compiler.options import CompileOptions
 from edgekit.conversion import load
 from edgekit.oracles.onnx import OnnxOracle
 from edgekit.verification import verify
+from edgekit.verification.repro import FILES
 from scripts import mutate
 from tests.verification.networks import chain, network, write
 
@@ -26,6 +27,7 @@ def test_an_overflow_is_cut_down_to_three_nodes_that_fail_when_replayed(tmp_path
     folder = tmp_path / "a b;$(touch x)"
     report = verify(chain(tmp_path, 1, 1e3, 1e3, 1e-3, 1e-3), [local_device], precision="fp16", repro=folder)
     assert report.results[0].repro == folder
+    assert {path.name for path in folder.iterdir()} == set(FILES)  # which are kept off what is read
     assert len(load(folder / "model.ekm").entry().graph.nodes) <= 3
     assert "kernel" in (folder / "kernels.cl").read_text()
     assert json.loads((folder / "device.json").read_text())["name"] == local_device.description.name
