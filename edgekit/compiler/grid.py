@@ -24,12 +24,18 @@ def largest_group(wanted: int, description: DeviceDescription, item_bytes: int =
     return 1 << (min(wanted, *limits, description.local_memory_bytes // item_bytes or 1).bit_length() - 1)
 
 
+def _within_work(group: Extent, counts: Extent) -> Extent:
+    """A kernel need not look at a later dimension that has one piece, so more items along it would repeat its work."""
+    return group[0], group[1] if counts[1] > 1 else 1, group[2] if counts[2] > 1 else 1
+
+
 def shape_group(counts: Extent, size: int, description: DeviceDescription) -> Extent:
     """Doubles the group along the dimension where that idles the fewest items; of equals the first, for coalescing."""
     group = (1, 1, 1)
     while math.prod(group) < size:
         x, y, z = group
         larger = [each for each in ((2 * x, y, z), (x, 2 * y, z), (x, y, 2 * z)) if fits(each, description)]
+        larger = [each for each in larger if each == _within_work(each, counts)]
         if not larger:
             break
         # Past 16 items along the first dimension, neighbours along the others share more than coalescing gains.
@@ -61,7 +67,7 @@ def lay_out(
         counts = (x, y, z)
     # A CPU gains nothing from groups, and PoCL compiles a kernel again for each size of group.
     default = (1, 1, 1) if description.kind == "cpu" else shape_group(counts, target.group_size, description)
-    group = kernel.group or wanted or default
+    group = kernel.group or _within_work(wanted or default, counts)
     x, y, z = map(round_up, counts, group)
     return (x, y, z), group
 

@@ -73,6 +73,17 @@ def test_every_alternative_fits_a_cramped_device(target):
         assert_within(compile_graph(graph, device, CompileOptions(target, tuning=tuning)), device)
 
 
+@pytest.mark.parametrize("target", ["adreno", "mali", "desktop"])
+def test_no_work_item_repeats_anothers_work_along_a_dimension_that_its_kernel_ignores(target):
+    graphs = [case.draw(0)[0] for case in CASES if re.match("detection|elementwise.random", case.name)]
+    ignored = []
+    for plan in (plan_of(graph, target) for graph in graphs):
+        for dispatch in plan.dispatches:
+            text = dict(plan.programs[dispatch.program].kernels)[dispatch.kernel]
+            ignored += [dispatch.global_size[d] for d in range(3) if not re.search(rf"EACH\(\w+, {d}\)", text)]
+    assert set(ignored) == {1}
+
+
 def test_only_tensors_past_the_image_limit_fall_back_to_buffers():
     plan = plan_of(classifier((1, 3, 2, 2048), blocks=1), "adreno")
     in_image = [bool(plan.memories[layer.outputs[0].memory].image) for layer in plan.layers[:4]]

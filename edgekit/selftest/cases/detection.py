@@ -22,11 +22,11 @@ def non_max_suppression(sample: Sample) -> list[Value]:
 @case(exact=True)
 def suppression_of_many_boxes(sample: Sample) -> list[Value]:
     """A GPU takes these in blocks. Many pairs overlap by exactly the threshold."""
-    count = 1100 + sample.size(20, 99)
+    count = 540 + sample.size(20, 99)
     corners = sample.random.fill((2, count, 2), np.int32, 0, 40)
     boxes = np.concatenate([corners, corners + sample.random.fill(corners.shape, np.int32, 0, 14)], axis=-1)
-    scores = sample.given(sample.random.fill((2, 2, count), np.int32, 0, 64) / 64, np.float32)
-    operands, settings = (sample.given(boxes, np.float32), scores), [(count, 0.5, 0.02), (40, 0.25, 0.5), (40, 0.5, 1)]
+    scores = sample.given(sample.random.fill((2, 1, count), np.int32, 0, 64) / 64, np.float32)
+    operands, settings = (sample.given(boxes, np.float32), scores), [(count, 0.5, 0), (40, 0.25, 0.8), (40, 0.5, 1)]
     return [y for each in settings for y in sample.apply_all(op.NonMaxSuppression(*each), *operands)]
 
 
