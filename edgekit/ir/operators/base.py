@@ -1,6 +1,6 @@
 """What all operators share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from edgekit.ir.values import DType, Shape, TensorType, Value, format_shape
 
 
 @dataclass(frozen=True)
-class Operator(ABC):
+class Operator:  # no ABC, whose isinstance is slow: passes and checks ask it millions of times
     """An operation with its attributes. Axes are never negative. Files store class and field names."""
 
     @abstractmethod

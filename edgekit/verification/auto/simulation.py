@@ -16,12 +16,13 @@ from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
 from edgekit.verification.arithmetic import HALF_SMALLEST
 from edgekit.verification.distances import distance, magnitude
-from edgekit.verification.outputs.baseline import SPREADS, Baseline
+from edgekit.verification.outputs.baseline import Baseline
 from edgekit.verification.outputs.choices import class_axis, rank_scale, suppression_scales, threshold_gaps
 from edgekit.verification.running.nudging import NudgedRuns, with_choice
 from edgekit.verification.tolerance import HALF
 
 MARGIN = 0.2  # of the budget. Other inputs need the rest: at 0.6, new pictures took a text detector to 1.4
+SPREAD_MARGIN, NUDGED_RUNS = 0.6, 8  # of the spread, from fewer runs than the verdict may take
 HOPELESS = 1e6
 
 
@@ -44,14 +45,14 @@ class Trial:
         for value, limit in self._limits:
             if value in changed:
                 error, allowed = distance(changed[value], baseline.values[value]), limit
-                if value in baseline.coarse:  # as much as a nudged run moves, which is half of what the verdict allows
-                    allowed = baseline.measured(error, partial(self._with_spread, value, limit))
+                if value in baseline.coarse:
+                    allowed = baseline.measured(error, partial(self._with_spread, value, limit), NUDGED_RUNS)
                 with np.errstate(all="ignore"):
                     usage = max(usage, float(np.where(error == 0, 0, error / allowed).max(initial=0)))
         return min(usage, HOPELESS)
 
     def _with_spread(self, value: Value, limit: Array) -> Array:
-        return np.asarray(limit + self.baseline.spread(value, HALF) / SPREADS)
+        return np.asarray(limit + SPREAD_MARGIN * self.baseline.spread(value, HALF))
 
 
 def trials(graph: Graph, sets: Iterable[Mapping[str, Array]]) -> Iterator[Trial]:

@@ -75,7 +75,8 @@ def _result_error(node: Node, value: Value, result: Array, values: Mapping[Value
         return error
     error = error + OPERATION_SHARE * np.abs(np.nan_to_num(result)) + FLOAT_SMALLEST
     if mixes(node) or isinstance(node.operator, op.Random):
-        return np.asarray(error + SUM_SHARE * sum_scale(node, result, values))
+        gated = FUNCTION_ERROR * isinstance(node.operator, op.Recurrent)
+        return np.asarray(error + SUM_SHARE * sum_scale(node, result, values) + gated)
     return np.asarray(error + FUNCTION_ERROR * (kind(node) in FLOAT_FUNCTIONS - ROUNDINGS))
 
 

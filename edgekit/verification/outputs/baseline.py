@@ -68,9 +68,9 @@ class Baseline:
         corner = tuple(map(slice, error.shape))  # an output may be cut to its count
         return self.measured(error, lambda: np.asarray((stated + self.spread(port.value, tolerance))[corner]))
 
-    def measured(self, error: Array, allowance: Callable[[], Array]) -> Array:
+    def measured(self, error: Array, allowance: Callable[[], Array], most_runs: int = MOST_RUNS) -> Array:
         """`allowance()`, after as many nudged runs as can change whether `error` is within it. Most need none."""
-        while beyond(error, allowed := allowance()).any() and self._runs < MOST_RUNS and np.isfinite(error).all():
+        while beyond(error, allowed := allowance()).any() and self._runs < most_runs and np.isfinite(error).all():
             if self._runs >= FEWEST_RUNS and error.max() > HOPELESS * allowed.max():
                 break
             self._nudge()

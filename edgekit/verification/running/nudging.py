@@ -13,10 +13,9 @@ from edgekit.reference import evaluate
 from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
 from edgekit.verification.arithmetic import FLOAT_STEP, HALF_STEP, SATURATING, half_slack, rounds
-from edgekit.verification.distances import magnitude, unmasked_magnitude
+from edgekit.verification.distances import unmasked_magnitude
 
 OPERATION_STEPS = 2.0
-FIXED_POINT_STEPS = 1 / 64  # LiteRT requantises with an integer multiplier, and rounds twice
 
 
 def with_choice(node: Node, arrays: Sequence[Array], choice: Sequence[Array]) -> list[Array]:
@@ -101,8 +100,6 @@ class _Nudge:
             nudged = value is first or isinstance(node.operator, op.Attention)
             if nudged and value.is_float and value not in exact:
                 amount = unmasked_magnitude(arrays[index]) * (self._step * _steps(node))
-                if isinstance(node.operator, op.Quantize) and node.operator.rounding == "away":
-                    amount = amount + FIXED_POINT_STEPS * magnitude(arrays[1])
                 arrays[index] = self._moved(arrays[index], amount)
         return arrays
 
@@ -112,7 +109,8 @@ class _Nudge:
         if array.dtype.kind != "f" or not rounds(node):
             return array
         amount = unmasked_magnitude(array) * (self._step * _steps(node))
-        return self._moved(array, amount + OPERATION_STEPS * self._step * (analysis.kind(node) in SATURATING))
+        saturates = analysis.kind(node) in SATURATING or isinstance(node.operator, op.Recurrent)
+        return self._moved(array, amount + OPERATION_STEPS * self._step * saturates)
 
     def _moved(self, array: Array, amount: Array) -> Array:
         shape = np.broadcast_shapes(array.shape, amount.shape)
