@@ -12,7 +12,7 @@ from edgekit.cli import options
 from edgekit.cli.commands import COMMANDS
 from scripts import reference_page
 
-NAMES = """DeviceError EdgekitError HalfRangeWarning ImageInput InputError Model ModelError Predictor Report
+NAMES = """ConverterError DeviceError EdgekitError HalfRangeWarning ImageInput InputError Model ModelError Predictor Report
     UnsupportedModelError UsageError convert deploy export load testing verify"""
 TESTING = "Comparison RandomSource allclose assert_close compare conv_sizes gaussian"
 SIGNATURES = {
