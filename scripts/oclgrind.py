@@ -14,9 +14,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from edgekit.compiler import compile_together
+from edgekit.conformance.trials import Trial, batches, choose_trials
 from edgekit.devices import Session, open_device
 from edgekit.plan import Plan
-from edgekit.selftest.trials import Trial, batches, choose_trials
 
 REPORT_LINES = 7
 

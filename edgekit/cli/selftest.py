@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from edgekit import selftest
+from edgekit import conformance
 from edgekit.cli import printing
 from edgekit.cli.printing import counted, show
 from edgekit.cli.racks import on_each, report_each
@@ -16,9 +16,9 @@ def run(devices: Sequence[str], seed: int, only: str | None, thorough: bool) -> 
     names = resolve_names(devices)
     with printing.progress_bars() as add_bar:
 
-        def test(device: Device) -> selftest.Result:
+        def test(device: Device) -> conformance.Result:
             bar = add_bar(f"{device.name}: testing")
-            return selftest.run(device, seed, only=only or "", thorough=thorough, on_progress=bar)
+            return conformance.run(device, seed, only=only or "", thorough=thorough, on_progress=bar)
 
         outcomes = on_each(names, test, bars=False)
     results, status = report_each(outcomes, _report)
@@ -26,7 +26,7 @@ def run(devices: Sequence[str], seed: int, only: str | None, thorough: bool) -> 
     return Outcome({"passed": passed, "results": results}, status or (0 if passed else FAILED))
 
 
-def _report(name: str, result: selftest.Result) -> dict[str, Any]:
+def _report(name: str, result: conformance.Result) -> dict[str, Any]:
     failed = f"{len(result.failures)} failed, " * (not result.passed)
     counts = f"{counted(result.trials, 'trial')} of {counted(result.kernels, 'kernel')}"
     show(printing.verdict(result.passed, f"{name}: {counts}, {failed}seed {result.seed}, {result.duration_s:.0f} s"))

@@ -11,10 +11,10 @@ import pytest
 
 from edgekit import reference
 from edgekit.compiler import TARGETS, CompileOptions, compile_graph, generic_description
+from edgekit.conformance import cases  # noqa: F401
+from edgekit.conformance.case import CASES
 from edgekit.deployment import Loaded
 from edgekit.modelfile import Entry
-from edgekit.selftest import cases  # noqa: F401
-from edgekit.selftest.case import CASES
 from tests.compiler.networks import Network, classifier, inputs_for, plan_of
 
 PHONES = tomllib.loads(Path(__file__).with_name("phones.toml").read_text())

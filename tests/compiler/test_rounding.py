@@ -5,7 +5,7 @@ import platform
 import numpy as np
 import pytest
 
-from edgekit import selftest
+from edgekit import conformance
 from edgekit.compiler import CompileOptions, compile_graph, generic_description
 from edgekit.compiler.arithmetic import Arithmetic
 from edgekit.deployment import Loaded
@@ -119,7 +119,7 @@ def test_the_selftest_fails_on_the_lax_driver_without_the_corrections(open_lax, 
     monkeypatch.setattr(Arithmetic, "of", lambda *given: sound(*given)._replace(**undone))
     with open_lax(embedded) as device:
         for case in cases:
-            (failure, *_) = selftest.run(device, only=f"*{case}*@mali/fp32/default").failures
+            (failure, *_) = conformance.run(device, only=f"*{case}*@mali/fp32/default").failures
             assert ("does not build" in failure.problem) == ("emulated" in undone), failure
 
 

@@ -8,10 +8,10 @@ import pytest
 
 from edgekit import reference
 from edgekit.compiler import TARGETS, CompileOptions, compile_graph
+from edgekit.conformance import cases  # noqa: F401
+from edgekit.conformance.case import CASES
 from edgekit.ir import operators as op
 from edgekit.plan import Memory
-from edgekit.selftest import cases  # noqa: F401
-from edgekit.selftest.case import CASES
 from tests.compiler.networks import Network, plan_of
 
 MOST_TRIPS = 100_000

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from edgekit.conformance.case import NUMBER_TYPES, Sample, case, every
+from edgekit.conformance.cases.convolution import image
 from edgekit.ir import Value
 from edgekit.ir import operators as op
-from edgekit.selftest.case import NUMBER_TYPES, Sample, case, every
-from edgekit.selftest.cases.convolution import image
 
 EXTREMES = ("minimum", "maximum")
 KINDS = ("sum", "mean", "product", *EXTREMES)

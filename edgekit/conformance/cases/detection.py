@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from edgekit.conformance.case import Sample, case
 from edgekit.ir import Value
 from edgekit.ir import operators as op
-from edgekit.selftest.case import Sample, case
 
 
 @case(exact=True)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from edgekit.conformance.case import ALL_TYPES, INTEGER_TYPES, Sample, case, every
 from edgekit.ir import Array, Value
 from edgekit.ir import operators as op
 from edgekit.ir.operators.elementwise import BINARY_KINDS, UNARY_KINDS
-from edgekit.selftest.case import ALL_TYPES, INTEGER_TYPES, Sample, case, every
 
 ROWS_PER_KERNEL = 11  # the compiler fuses only so many nodes
 

@@ -9,12 +9,12 @@ from typing import cast
 
 from edgekit.compiler import TARGETS, CompileOptions, compile_graph
 from edgekit.compiler.targets import choose_target
+from edgekit.conformance import cases  # noqa: F401 (fills CASES)
+from edgekit.conformance.case import CASES, Case, Sample
 from edgekit.errors import UsageError
 from edgekit.ir import Graph
 from edgekit.ir.values import FLOAT16
 from edgekit.plan import DeviceDescription, Layer, Plan, Precision, Schedule
-from edgekit.selftest import cases  # noqa: F401 (fills CASES)
-from edgekit.selftest.case import CASES, Case, Sample
 
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "fp16-math")
 TILED = frozenset({"conv", "depthwise", "matmul"})

@@ -11,6 +11,8 @@ import numpy as np
 
 from edgekit import reference
 from edgekit.compiler import compile_together
+from edgekit.conformance.guards import GuardedSession, join
+from edgekit.conformance.trials import Trial, batches, choose_trials
 from edgekit.devices import Device, in_parallel
 from edgekit.devices.runner_device import RunnerDevice
 from edgekit.errors import DeviceError
@@ -18,8 +20,6 @@ from edgekit.ir import Array
 from edgekit.numerics import compare
 from edgekit.plan import Layer, Memory, Plan
 from edgekit.reference.interpreter import contents, port_output
-from edgekit.selftest.guards import GuardedSession, join
-from edgekit.selftest.trials import Trial, batches, choose_trials
 from edgekit.verification.running.device import Prediction
 from edgekit.verification.stepping import step_through
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from edgekit.conformance.case import INTEGER_TYPES, Sample, case, every
 from edgekit.ir import Shape, Value
 from edgekit.ir import operators as op
 from edgekit.ir.operators.linear import GATES
-from edgekit.selftest.case import INTEGER_TYPES, Sample, case, every
 
 
 @case()

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from edgekit.conformance.case import Sample, case, every
+from edgekit.conformance.cases.convolution import draw_window, image
 from edgekit.ir import Value
 from edgekit.ir import operators as op
-from edgekit.selftest.case import Sample, case, every
-from edgekit.selftest.cases.convolution import draw_window, image
 
 
 @case("max", "average")

@@ -1,6 +1,6 @@
 """The cases, by family of operators. Importing a module registers its cases."""
 
-from edgekit.selftest.cases import (  # noqa: F401
+from edgekit.conformance.cases import (  # noqa: F401
     convolution,
     detection,
     elementwise,

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from edgekit import selftest
+from edgekit import conformance
 from edgekit.compiler import compile_together
+from edgekit.conformance import running
 from edgekit.errors import DeviceError
-from edgekit.selftest import running
 
 GATHERS = "movement.gather.*@portable/fp32"
 
@@ -30,7 +30,7 @@ def at_the_end(statement):
 
 def test_sound_kernels_pass_and_progress_is_reported(local_device):
     progress = []
-    result = selftest.run(local_device, 3, only=GATHERS, on_progress=lambda *done: progress.append(done))
+    result = conformance.run(local_device, 3, only=GATHERS, on_progress=lambda *done: progress.append(done))
     assert (result.passed, result.trials, result.kernels, progress) == (True, 2, 2, [(0, 2), (2, 2)])
 
 
@@ -47,7 +47,7 @@ def test_sound_kernels_pass_and_progress_is_reported(local_device):
 def test_a_fault_fails_its_own_trial_only(local_device, monkeypatch, change, complaint):
     faulty = running.choose_trials(local_device.description, 3, GATHERS)[0]
     plant(monkeypatch, lambda text: change(text).replace("ELEMENTS", str(faulty.graph.outputs[0].value.size)))
-    (failure,) = selftest.run(local_device, 3, only=GATHERS).failures
+    (failure,) = conformance.run(local_device, 3, only=GATHERS).failures
     assert complaint in failure.problem
     assert failure.command("local") == f"edgekit selftest --device local --seed 3 --only {faulty.name}"
 
@@ -58,4 +58,4 @@ def test_a_device_that_is_gone_is_an_error_and_no_result(local_device, monkeypat
 
     monkeypatch.setattr(local_device, "load", load)
     with pytest.raises(DeviceError, match="unplugged"):
-        selftest.run(local_device, only=GATHERS)
+        conformance.run(local_device, only=GATHERS)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from edgekit.conformance.case import Sample, case
 from edgekit.ir import Shape, Value
 from edgekit.ir import operators as op
 from edgekit.numerics import conv_sizes
-from edgekit.selftest.case import Sample, case
 
 
 def draw_window(sample: Sample, extents: Sequence[int], window: Shape, strides: Shape, dilations: Shape) -> list[Shape]:

@@ -3,12 +3,12 @@
 import pytest
 
 from edgekit.compiler import TARGETS, compile_graph, generic_description, kernel_names
+from edgekit.conformance.case import CASES
+from edgekit.conformance.trials import choose_trials, templates
 from edgekit.errors import UsageError
 from edgekit.ir import operators as op
 from edgekit.ir.operators.elementwise import BINARY_KINDS, UNARY_KINDS
 from edgekit.ir.values import DTYPES
-from edgekit.selftest.case import CASES
-from edgekit.selftest.trials import choose_trials, templates
 
 PHONE = generic_description("adreno")
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from edgekit.conformance.case import ALL_TYPES, Sample, case, every
+from edgekit.conformance.cases.convolution import image
 from edgekit.ir import State, Value
 from edgekit.ir import operators as op
-from edgekit.selftest.case import ALL_TYPES, Sample, case, every
-from edgekit.selftest.cases.convolution import image
 
 
 @case("float32", "int64", more=ALL_TYPES, exact=True)
