@@ -58,6 +58,8 @@ class State:
     current: Value
     following: Value
     initial: Value
+    name: str = ""
+    """States of one model's entries that have the same name, if it is not empty, are one variable."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from edgekit.modelfile.fields import (
 )
 
 LARGEST_KEPT_CONSTANT_BYTES = 256  # in a file without weights; part of the format, since readers check it
+STATE_PARTS = ("current", "following", "initial")
 
 
 @cache
@@ -107,7 +108,7 @@ def graph_table(graph: Graph, area: BlobArea, weights: bool) -> Table:
         return table(schema.PortT, name=port.name, value=position[port.value], sourceDtype=source_dtype, **trim)
 
     def state_table(state: State) -> Table:
-        return table(schema.StateT, **{name: position[value] for name, value in vars(state).items()})
+        return table(schema.StateT, **{part: position[getattr(state, part)] for part in STATE_PARTS})
 
     checks = graph.checks
     return table(
@@ -117,6 +118,7 @@ def graph_table(graph: Graph, area: BlobArea, weights: bool) -> Table:
         inputs=list(map(port_table, graph.inputs)),
         outputs=list(map(port_table, graph.outputs)),
         states=list(map(state_table, graph.states)),
+        stateNames=[state.name for state in graph.states],
         notices=graph.notices,
         checks=checks and checks_table(position[checks.strays], checks.strays.dtype, checks.messages),
     )
@@ -138,11 +140,16 @@ def graph_from(stored: Table, area: memoryview, weights: bool) -> Graph:
         require(types_of([values[place]]) == [(dtype, (len(messages),))], "a graph's checks do not fit their value")
         return Checks(values[place], messages)
 
+    def state_from(state: Table, name: str) -> State:
+        return State(values[state.current], values[state.following], values[state.initial], name)
+
+    states = stored.states or ()
+    names = texts(stored.stateNames) or [""] * len(states)
     graph = Graph(
         inputs=tuple(map(port_from, stored.inputs or ())),
         outputs=tuple(map(port_from, stored.outputs or ())),
         nodes=tuple(map(node_from, stored.nodes or ())),
-        states=tuple(State(values[s.current], values[s.following], values[s.initial]) for s in stored.states or ()),
+        states=tuple(state_from(*pair) for pair in zip(states, names, strict=True)),
         notices=texts(stored.notices),
         checks=stored.checks and own_checks(),
     )

@@ -2,9 +2,9 @@
 
 from edgekit.plan.description import DeviceDescription
 from edgekit.plan.layers import Layer, Placement, Schedule
-from edgekit.plan.program import Binding, CheckBinding, Dispatch, Image, Memory, Plan, Precision, Program
+from edgekit.plan.program import Binding, CheckBinding, Dispatch, Image, Memory, Packing, Plan, Precision, Program
 
 __all__ = [
-    "Binding", "CheckBinding", "DeviceDescription", "Dispatch", "Image", "Layer", "Memory", "Placement", "Plan",
-    "Precision", "Program", "Schedule",
+    "Binding", "CheckBinding", "DeviceDescription", "Dispatch", "Image", "Layer", "Memory", "Packing", "Placement",
+    "Plan", "Precision", "Program", "Schedule",
 ]  # fmt: skip

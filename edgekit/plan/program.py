@@ -21,11 +21,28 @@ class Image:
 
 
 @dataclass(frozen=True)
+class Packing:
+    """A launch that makes a constant when its plan is loaded, from a weight in a plain layout.
+
+    The kernel takes a buffer that holds `source`, then the constant, then `values`. It writes every byte of the
+    constant. The sizes are as in `Dispatch`.
+    """
+
+    source: bytes | memoryview = field(repr=False)
+    program: int
+    kernel: str
+    values: tuple[bytes, ...]
+    global_size: Extent
+    local_size: Extent
+
+
+@dataclass(frozen=True)
 class Memory:
     """One OpenCL buffer or image.
 
-    A constant holds `data` and is only read. State holds `data` after loading and after a reset, and otherwise keeps
-    its contents between predictions. Scratch starts undefined and is shared by tensors whose lives do not overlap.
+    A constant holds `data`, or what `packing` writes, and is only read. State holds `data` after loading and after a
+    reset, and otherwise keeps its contents between predictions. Scratch starts undefined and is shared by tensors whose
+    lives do not overlap.
     """
 
     role: Literal["scratch", "constant", "state"]
@@ -33,7 +50,10 @@ class Memory:
     """Never 0."""
     image: Image | None = None
     data: bytes | memoryview | None = field(default=None, repr=False)
-    """Exactly `size_bytes` long. None for scratch."""
+    """Exactly `size_bytes` long. None for scratch, and for a constant with a packing."""
+    packing: Packing | None = None
+    name: str = ""
+    """Of state. The state memories of one model that have the same name, if it is not empty, are one memory."""
 
 
 @dataclass(frozen=True)

@@ -3218,7 +3218,27 @@ class Graph(object):
             return obj
         return None
 
-def GraphStart(builder): builder.StartObject(7)
+    # Graph
+    def StateNames(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # Graph
+    def StateNamesLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Graph
+    def StateNamesIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        return o == 0
+
+def GraphStart(builder): builder.StartObject(8)
 def GraphAddValues(builder, values): builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(values), 0)
 def GraphStartValuesVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def GraphAddNodes(builder, nodes): builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(nodes), 0)
@@ -3232,6 +3252,8 @@ def GraphStartStatesVector(builder, numElems): return builder.StartVector(12, nu
 def GraphAddNotices(builder, notices): builder.PrependUOffsetTRelativeSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(notices), 0)
 def GraphStartNoticesVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def GraphAddChecks(builder, checks): builder.PrependUOffsetTRelativeSlot(6, flatbuffers.number_types.UOffsetTFlags.py_type(checks), 0)
+def GraphAddStateNames(builder, stateNames): builder.PrependUOffsetTRelativeSlot(7, flatbuffers.number_types.UOffsetTFlags.py_type(stateNames), 0)
+def GraphStartStateNamesVector(builder, numElems): return builder.StartVector(4, numElems, 4)
 def GraphEnd(builder): return builder.EndObject()
 
 try:
@@ -3250,6 +3272,7 @@ class GraphT(object):
         self.states = None  # type: List[StateT]
         self.notices = None  # type: List[str]
         self.checks = None  # type: Optional[ChecksT]
+        self.stateNames = None  # type: List[str]
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -3313,6 +3336,10 @@ class GraphT(object):
                 self.notices.append(graph.Notices(i))
         if graph.Checks() is not None:
             self.checks = ChecksT.InitFromObj(graph.Checks())
+        if not graph.StateNamesIsNone():
+            self.stateNames = []
+            for i in range(graph.StateNamesLength()):
+                self.stateNames.append(graph.StateNames(i))
 
     # GraphT
     def Pack(self, builder):
@@ -3363,6 +3390,14 @@ class GraphT(object):
             notices = builder.EndVector()
         if self.checks is not None:
             checks = self.checks.Pack(builder)
+        if self.stateNames is not None:
+            stateNameslist = []
+            for i in range(len(self.stateNames)):
+                stateNameslist.append(builder.CreateString(self.stateNames[i]))
+            GraphStartStateNamesVector(builder, len(self.stateNames))
+            for i in reversed(range(len(self.stateNames))):
+                builder.PrependUOffsetTRelative(stateNameslist[i])
+            stateNames = builder.EndVector()
         GraphStart(builder)
         if self.values is not None:
             GraphAddValues(builder, values)
@@ -3378,6 +3413,8 @@ class GraphT(object):
             GraphAddNotices(builder, notices)
         if self.checks is not None:
             GraphAddChecks(builder, checks)
+        if self.stateNames is not None:
+            GraphAddStateNames(builder, stateNames)
         graph = GraphEnd(builder)
         return graph
 
