@@ -151,6 +151,15 @@ class LocalSession(Session):
         for index, memory in enumerate(plan.memories):
             if memory.data is not None:
                 self.write(index, memory.data)
+            elif packing := memory.packing:
+                with driver_errors("packing weights"):
+                    flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+                    source = cl.Buffer(context, flags, hostbuf=packing.source)
+                    launch = self._bind(
+                        device, programs[packing.program], packing.dispatch, source, self._memories[index]
+                    )
+                    self._finish([cl.enqueue_nd_range_kernel(self._queue, *launch)])
+                    source.release()
         self._launches = [self._bind(device, programs[dispatch.program], dispatch) for dispatch in plan.dispatches]
 
     def write(self, memory: int, contents: Contents) -> None:
@@ -202,16 +211,17 @@ class LocalSession(Session):
 
     @staticmethod
     def _allocate(context: cl.Context, memory: Memory) -> Any:
-        flags = cl.mem_flags.READ_ONLY if memory.role == "constant" else cl.mem_flags.READ_WRITE
+        flags = cl.mem_flags.READ_ONLY if memory.role == "constant" and not memory.packing else cl.mem_flags.READ_WRITE
         if image := memory.image:
             return cl.create_image(context, flags, image_format(image.half), (image.width, image.height))
         return cl.Buffer(context, flags, memory.size_bytes)
 
-    def _bind(self, device: cl.Device, parts: list[Part], dispatch: Dispatch) -> tuple[Any, ...]:
+    def _bind(self, device: cl.Device, parts: list[Part], dispatch: Dispatch, *leading: Any) -> tuple[Any, ...]:
         with driver_errors(f"preparing kernel {dispatch.kernel}"):
             kernel = cl.Kernel(handle_of(parts, dispatch.kernel), dispatch.kernel)
-            for position, argument in enumerate(dispatch.arguments):
-                kernel.set_arg(position, argument if isinstance(argument, bytes) else self._memories[argument])
+            arguments = (each if isinstance(each, bytes) else self._memories[each] for each in dispatch.arguments)
+            for position, argument in enumerate((*leading, *arguments)):
+                kernel.set_arg(position, argument)
             limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
         return kernel, dispatch.global_size, fit_group(dispatch.local_size, device.max_work_item_sizes, limit)
 

@@ -25,14 +25,14 @@ class BlobArea:
     """Lays blobs out, equal ones once, without copying them."""
 
     def __init__(self) -> None:
-        self.blobs: dict[bytes, tuple[int, memoryview]] = {}
+        self.blobs: dict[str, tuple[int, memoryview]] = {}
         """(offset, contents) by SHA-256, in order."""
         self._end = 0
 
-    def add(self, contents: Bytes) -> tuple[int, int]:
+    def add(self, contents: Bytes, known_hash: str = "") -> tuple[int, int]:
         """Gives the offset and the size."""
         view = memoryview(contents).cast("B") if len(contents) else memoryview(b"")
-        offset, _ = self.blobs.setdefault(hashlib.sha256(view).digest(), (aligned(self._end), view))
+        offset, _ = self.blobs.setdefault(known_hash or hashlib.sha256(view).hexdigest(), (aligned(self._end), view))
         self._end = max(self._end, offset + len(view))
         return offset, len(view)
 
@@ -42,7 +42,7 @@ class Encoded:
     """A whole file, as pieces that still lie where they were."""
 
     metadata: bytes
-    blobs: Mapping[bytes, tuple[int, memoryview]]
+    blobs: Mapping[str, tuple[int, memoryview]]
 
     @property
     def size_bytes(self) -> int:
@@ -51,7 +51,7 @@ class Encoded:
     @property
     def content_hash(self) -> str:
         """Equal only for equal files."""
-        return hashlib.sha256(self.metadata + b"".join(self.blobs)).hexdigest()
+        return hashlib.sha256(self.metadata + "".join(self.blobs).encode()).hexdigest()
 
     @cached_property
     def header(self) -> bytes:

@@ -14,7 +14,7 @@ schema: Any = model_generated
 Table = Any
 """An instance of a generated class whose name ends in T. An absent vector, string, struct or table is None in it."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKS_FEATURE = "checks"
 IDENTIFIER = b"EKMF"
 DTYPES: dict[int, DType] = {
@@ -37,10 +37,10 @@ def dtype_code(dtype: DType | None) -> int:
     return 0 if dtype is None else DTYPE_CODES[dtype.name]
 
 
-def blob_table(area: BlobArea, contents: Bytes | None) -> Table:
+def blob_table(area: BlobArea, contents: Bytes | None, known_hash: str = "") -> Table:
     if contents is None:
         return None
-    offset, size = area.add(contents)
+    offset, size = area.add(contents, known_hash)
     return table(schema.BlobT, offset=offset, size=size)
 
 

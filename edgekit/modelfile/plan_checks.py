@@ -13,7 +13,7 @@ def check_plan(plan: Plan, graph: Graph) -> None:
     require(plan.precision in get_args(Precision), f"a plan has the unknown precision {plan.precision!r}")
     for memory in plan.memories:
         check_memory(memory)
-    for dispatch in plan.dispatches:
+    for dispatch in (*plan.dispatches, *(each.packing.dispatch for each in plan.memories if each.packing)):
         check_dispatch(dispatch, plan)
     for binding in (*plan.inputs, *plan.outputs):
         check_binding(binding, plan)
@@ -34,7 +34,9 @@ def check_plan(plan: Plan, graph: Graph) -> None:
 def check_memory(memory: Memory) -> None:
     require(memory.size_bytes, "a memory object is empty")
     data_bytes = None if memory.data is None else len(memory.data)
-    require(data_bytes == (None if memory.role == "scratch" else memory.size_bytes), "a memory object has wrong data")
+    expected_bytes = None if memory.role == "scratch" or memory.packing else memory.size_bytes
+    require(data_bytes == expected_bytes, "a memory object has wrong data")
+    require(memory.role == "constant" or not memory.packing, "a memory object that is no constant has a packing")
     if image := memory.image:
         require(
             memory.size_bytes == image.width * image.height * (8 if image.half else 16), "an image has a wrong size"

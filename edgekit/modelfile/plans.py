@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from edgekit.errors import ModelError
 from edgekit.ir.operators.base import require
 from edgekit.modelfile.container import BlobArea
 from edgekit.modelfile.contents import StoredPlan
@@ -21,7 +22,19 @@ from edgekit.modelfile.fields import (
     text,
     texts,
 )
-from edgekit.plan import Binding, CheckBinding, Dispatch, Image, Layer, Memory, Placement, Plan, Program, Schedule
+from edgekit.plan import (
+    Binding,
+    CheckBinding,
+    Dispatch,
+    Image,
+    Layer,
+    Memory,
+    Packing,
+    Placement,
+    Plan,
+    Program,
+    Schedule,
+)
 from edgekit.plan.program import Extent
 from edgekit.plan.split_binaries import is_split
 
@@ -36,8 +49,9 @@ def extent_from(stored: Table) -> Extent:
     return stored.x, stored.y, stored.z
 
 
-def memory_table(memory: Memory, area: BlobArea) -> Table:
-    image = memory.image or Image(0, 0, half=False)
+def memory_table(memory: Memory, key: str, area: BlobArea) -> Table:
+    image, packing = memory.image or Image(0, 0, half=False), memory.packing
+    blob = blob_table(area, memory.blob, memory.blob_hash)
     return table(
         schema.MemoryT,
         role=getattr(schema.Role, memory.role),
@@ -45,13 +59,29 @@ def memory_table(memory: Memory, area: BlobArea) -> Table:
         imageWidth=image.width,
         imageHeight=image.height,
         imageHalf=image.half,
-        data=blob_table(area, memory.data),
+        data=None if packing else blob,
+        packing=packing
+        and table(
+            schema.PackingT, source=blob, sourceBytes=len(packing.source), dispatch=dispatch_table(packing.dispatch)
+        ),
+        name=memory.name,
+        key=key,
     )
 
 
 def memory_from(stored: Table, area: memoryview) -> Memory:
     image = Image(stored.imageWidth, stored.imageHeight, stored.imageHalf) if stored.imageWidth else None
-    return Memory(ROLES[stored.role], stored.sizeBytes, image, blob_from(stored.data, area))
+    packing = stored.packing and packing_from(stored.packing, blob_from(stored.packing.source, area))
+    return Memory(ROLES[stored.role], stored.sizeBytes, image, blob_from(stored.data, area), packing, text(stored.name))
+
+
+def packing_from(stored: Table, source: memoryview | None) -> Packing:
+    dispatch = dispatch_from(stored.dispatch)
+    values = tuple(argument for argument in dispatch.arguments if isinstance(argument, bytes))
+    require(values == dispatch.arguments, "a packing names a memory object")
+    if not source or len(source) != stored.sourceBytes:
+        raise ModelError("a packing's source has the wrong size")
+    return Packing(source, dispatch.program, dispatch.kernel, values, dispatch.global_size, dispatch.local_size)
 
 
 def program_table(program: Program, binary: bytes, area: BlobArea) -> Table:
@@ -193,7 +223,7 @@ def plan_table(stored: StoredPlan, area: BlobArea) -> Table:
         precision=plan.precision,
         deviceKey=stored.device_key,
         deviceName=stored.device_name,
-        memories=[memory_table(memory, area) for memory in plan.memories],
+        memories=[memory_table(*pair, area) for pair in zip(plan.memories, plan.memory_keys, strict=True)],
         programs=[program_table(*pair, area) for pair in zip(plan.programs, binaries, strict=True)],
         dispatches=list(map(dispatch_table, plan.dispatches)),
         inputs=list(map(binding_table, plan.inputs)),

@@ -72,8 +72,8 @@ def unpacked(file: Bytes) -> Iterator[tuple[Table, memoryview]]:
 
 
 def check_version(root: Table) -> None:
-    if (version := root.FormatVersion()) != FORMAT_VERSION:
-        raise UnsupportedModelError(f"it has format version {version}, not {FORMAT_VERSION}. Upgrade edgekit.")
+    if not 1 <= (version := root.FormatVersion()) <= FORMAT_VERSION:
+        raise UnsupportedModelError(f"it has format version {version}, not 1 to {FORMAT_VERSION}. Upgrade edgekit.")
     required = texts(map(root.RequiredFeatures, range(root.RequiredFeaturesLength())))
     if features := [name for name in required if name != CHECKS_FEATURE]:
         raise UnsupportedModelError(f"it needs features that are unknown here: {', '.join(features)}. Upgrade edgekit.")

@@ -19,6 +19,19 @@ from edgekit.modelfile.plans import plan_table
 from edgekit.plan import Plan
 
 
+class SharingBuilder(flatbuffers.Builder):  # type: ignore[misc]
+    """Stores each distinct string once: a model's plans have most of their kernels and names in common."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._strings: dict[str | bytes, int] = {}
+
+    def CreateString(self, text: str | bytes) -> int:
+        if text not in self._strings:
+            self._strings[text] = super().CreateString(text)
+        return self._strings[text]
+
+
 def write(path: str | os.PathLike[str], contents: ModelFile) -> None:
     with atomic_file(Path(path)) as stream:
         serialize(contents, stream)
@@ -53,7 +66,7 @@ def finish(area: BlobArea, entries: Sequence[Table] = (), **fields: object) -> E
     parts = [each for entry in entries for each in (entry.graph, *(entry.plans or ()))]
     if any(each and each.checks for each in parts):
         fields["requiredFeatures"] = [CHECKS_FEATURE]
-    builder = flatbuffers.Builder()
+    builder = SharingBuilder()
     root = table(schema.ModelFileT, formatVersion=FORMAT_VERSION, entries=entries, **fields)
     builder.Finish(root.Pack(builder), IDENTIFIER)
     return Encoded(bytes(builder.Output()), area.blobs)

@@ -1,6 +1,8 @@
 """The plan: all that an executor needs to run a model, and nothing that needs judgement."""
 
+import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -35,6 +37,11 @@ class Packing:
     global_size: Extent
     local_size: Extent
 
+    @property
+    def dispatch(self) -> "Dispatch":
+        """Without the two memories."""
+        return Dispatch(self.program, self.kernel, self.values, self.global_size, self.local_size)
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -54,6 +61,15 @@ class Memory:
     packing: Packing | None = None
     name: str = ""
     """Of state. The state memories of one model that have the same name, if it is not empty, are one memory."""
+
+    @property
+    def blob(self) -> bytes | memoryview | None:
+        """What an executor needs from the host to fill it."""
+        return self.packing.source if self.packing else self.data
+
+    @cached_property
+    def blob_hash(self) -> str:
+        return hashlib.sha256(self.blob or b"").hexdigest()
 
 
 @dataclass(frozen=True)
@@ -133,6 +149,27 @@ class Plan:
     layers: tuple[Layer, ...] = ()
     """For the host's checks and profiles. Executors ignore them."""
     checks: CheckBinding | None = None
+
+    @cached_property
+    def memory_keys(self) -> tuple[str, ...]:
+        """For each memory, a hash that is equal wherever a model's plans share it. Empty if it is not shared so."""
+        return tuple(self._memory_key(index, memory) for index, memory in enumerate(self.memories))
+
+    def _memory_key(self, index: int, memory: Memory) -> str:
+        identity: list[object] = [memory.role, int(memory.size_bytes)]
+        if image := memory.image:
+            identity += [int(image.width), int(image.height), bool(image.half)]
+        if memory.role == "constant":
+            identity.append(memory.blob_hash)
+        elif memory.role == "state" and memory.name:
+            shapes = ((each.dtype.name, *map(int, each.shape)) for each in self.inputs if each.memory == index)
+            identity += [memory.name, *shapes]
+        else:
+            return ""
+        if packing := memory.packing:
+            text = dict(self.programs[packing.program].kernels)[packing.kernel]
+            identity += [text.replace(f" {packing.kernel}(", " ("), packing.values]
+        return hashlib.sha256(repr(identity).encode()).hexdigest()
 
     def size_bytes(self, role: str) -> int:
         return sum(memory.size_bytes for memory in self.memories if memory.role == role)

@@ -67,7 +67,7 @@ bool session_reset(Session *session, Error *error) {
   bool queued = true;
   for (size_t i = 0; queued && i < session->plan.memory_count; i++) {
     const Memory *memory = &session->plan.memories[i];
-    if (memory->role == ROLE_STATE) queued = session_write(session, i, memory->data, memory->size_bytes, error);
+    if (memory->role == ROLE_STATE) queued = session_write(session, i, memory->blob.data, memory->size_bytes, error);
   }
   return session_finish(session, queued, error);
 }

@@ -27,14 +27,15 @@ static bool check_limits(const Device *device, const Plan *plan, Error *error) {
 static bool create_memory(Session *session, size_t index, Error *error) {
   const Device *device = session->device;
   const Memory *memory = &session->plan.memories[index];
-  cl_ulong flags = memory->role == ROLE_CONSTANT ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
-  if (memory->data) flags |= CL_MEM_COPY_HOST_PTR;
+  const uint8_t *data = memory->blob.size && !memory->packing.kernel ? memory->blob.data : NULL;
+  cl_ulong flags = memory->role == ROLE_CONSTANT && data ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
+  if (data) flags |= CL_MEM_COPY_HOST_PTR;
   cl_image_format format = {CL_RGBA, memory->image_half ? CL_HALF_FLOAT : CL_FLOAT};
   cl_image_desc image = {.type = CL_MEM_OBJECT_IMAGE2D, .width = memory->image_width, .height = memory->image_height};
   cl_int status;
   session->memories[index] =
-      image.width ? device->cl->clCreateImage(device->context, flags, &format, &image, memory->data, &status)
-                  : device->cl->clCreateBuffer(device->context, flags, memory->size_bytes, memory->data, &status);
+      image.width ? device->cl->clCreateImage(device->context, flags, &format, &image, data, &status)
+                  : device->cl->clCreateBuffer(device->context, flags, memory->size_bytes, data, &status);
   return cl_succeeded(status, image.width ? "clCreateImage" : "clCreateBuffer", error) ||
          prefix_error(error, "cannot allocate %zu bytes on the device", memory->size_bytes);
 }
@@ -139,15 +140,13 @@ static void fit_local_size(size_t size[3], const size_t axis_limits[3], size_t g
   }
 }
 
-static bool prepare_launch(Session *session, size_t index, Error *error) {
+static bool prepare_launch(Session *session, const Dispatch *dispatch, cl_uint first, Launch *launch, Error *error) {
   const Device *device = session->device;
-  const Dispatch *dispatch = &session->plan.dispatches[index];
-  Launch *launch = &session->launches[index];
   for (cl_uint i = 0; i < dispatch->argument_count; i++) {
     Argument argument = dispatch->arguments[i];
     if (argument.memory != NO_MEMORY)
       argument.value = (Bytes){(const uint8_t *)&session->memories[argument.memory], sizeof(cl_mem)};
-    if (!CL_CALL(device->cl, error, clSetKernelArg, launch->kernel, i, argument.value.size, argument.value.data))
+    if (!CL_CALL(device->cl, error, clSetKernelArg, launch->kernel, first + i, argument.value.size, argument.value.data))
       return prefix_error(error, "cannot bind argument %u of kernel %s", i, dispatch->kernel);
   }
   size_t group_limit = 0; /* A kernel's can be below the device's. */
@@ -157,6 +156,30 @@ static bool prepare_launch(Session *session, size_t index, Error *error) {
   memcpy(launch->local_size, dispatch->local_size, sizeof launch->local_size);
   fit_local_size(launch->local_size, device->max_work_item_sizes, group_limit);
   return true;
+}
+
+static bool pack(Session *session, size_t index, Error *error) {
+  const Device *device = session->device;
+  const OpenCl *cl = device->cl;
+  const Memory *memory = &session->plan.memories[index];
+  const Dispatch *dispatch = &memory->packing;
+  const Part *part = session->programs[dispatch->program].parts;
+  while (!is_in_part(dispatch, dispatch->program, *part)) part++;
+  cl_int status;
+  Launch launch = {.kernel = cl->clCreateKernel(part->handle, dispatch->kernel, &status)};
+  if (!cl_succeeded(status, "clCreateKernel", error)) return false;
+  cl_mem source = cl->clCreateBuffer(device->context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, memory->blob.size,
+                                     memory->blob.data, &status);
+  bool ok = cl_succeeded(status, "clCreateBuffer", error) &&
+            CL_CALL(cl, error, clSetKernelArg, launch.kernel, 0, sizeof source, &source) &&
+            CL_CALL(cl, error, clSetKernelArg, launch.kernel, 1, sizeof source, &session->memories[index]) &&
+            prepare_launch(session, dispatch, 2, &launch, error) &&
+            CL_CALL(cl, error, clEnqueueNDRangeKernel, device->queue, launch.kernel, 3, NULL, dispatch->global_size,
+                    launch.local_size, 0, NULL, &session->last_launch);
+  ok = session_finish(session, ok, error);
+  if (source) cl->clReleaseMemObject(source);
+  cl->clReleaseKernel(launch.kernel);
+  return ok || prefix_error(error, "cannot pack a weight with kernel %s", dispatch->kernel);
 }
 
 /* After the kernels exist, since Mali may compile only when they are created. */
@@ -180,7 +203,9 @@ static bool create_objects(Session *session, const LoadOptions *options, Error *
             (session->programs = allocate(plan->program_count, sizeof(BuiltProgram), error));
   for (size_t i = 0; ok && i < plan->memory_count; i++) ok = create_memory(session, i, error);
   for (size_t i = 0; ok && i < plan->program_count; i++) ok = load_program(session, i, options, error);
-  for (size_t i = 0; ok && i < plan->dispatch_count; i++) ok = prepare_launch(session, i, error);
+  for (size_t i = 0; ok && i < plan->memory_count; i++) ok = !plan->memories[i].packing.kernel || pack(session, i, error);
+  for (size_t i = 0; ok && i < plan->dispatch_count; i++)
+    ok = prepare_launch(session, &plan->dispatches[i], 0, &session->launches[i], error);
   return ok;
 }
 

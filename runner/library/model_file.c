@@ -4,7 +4,7 @@
 #include "schema.h"
 
 enum { CHECKSUM_AT = 8, METADATA_SIZE_AT = 12, FILE_SIZE_AT = 16, HEADER_SIZE = 24 };
-enum { BLOB_ALIGNMENT = 64, FORMAT_VERSION = 1 };
+enum { BLOB_ALIGNMENT = 64, FORMAT_VERSION = 2 };
 
 static bool damaged(Error *error, const char *fault) {
   return fail(error, EDGEKIT_BAD_MODEL, "the model file is damaged: %s", fault);
@@ -40,7 +40,7 @@ static bool check_format(const ModelFile *file, Table root, Error *error) {
   for (size_t i = 0; !feature && i < features.count; i++)
     if (strcmp(feature = vector_string(features, i), "checks") == 0) feature = NULL;
   if (!model_file_sound(file, error)) return false;
-  if (version != FORMAT_VERSION)
+  if (version < 1 || version > FORMAT_VERSION)
     return fail(error, EDGEKIT_BAD_MODEL, "format version %u needs another version of edgekit", version);
   return !feature || fail(error, EDGEKIT_BAD_MODEL, "the feature '%s' needs a newer version of edgekit", feature);
 }

@@ -52,28 +52,6 @@ static Bytes read_blob(Reader *reader, const uint8_t *blob) {
   return (Bytes){area.data + offset, (size_t)size};
 }
 
-static void read_memory(Reader *reader, Table table, Memory *memory) {
-  uint64_t size = table_number(table, MEMORY_SIZE_BYTES);
-  uint64_t width = table_number(table, MEMORY_IMAGE_WIDTH), height = table_number(table, MEMORY_IMAGE_HEIGHT);
-  Bytes data = read_blob(reader, table_struct(table, MEMORY_DATA));
-  *memory = (Memory){
-      .role = (unsigned)table_number(table, MEMORY_ROLE),
-      .size_bytes = (size_t)size,
-      .image_width = (size_t)width,
-      .image_height = (size_t)height,
-      .image_half = table_number(table, MEMORY_IMAGE_HALF),
-      .data = data.size ? data.data : NULL,
-  };
-  check(reader, memory->role <= ROLE_STATE, "a memory has an unknown role");
-  check(reader, size > 0 && size <= MAX_MEMORY_BYTES, "a memory is empty or too large");
-  check(reader, data.size == (memory->role == ROLE_SCRATCH ? 0 : size), "a memory's data has the wrong size");
-  if (width || height) {
-    uint64_t pixels = width * height;
-    check(reader, pixels <= size && pixels * (memory->image_half ? 8 : 16) == size, "an image has the wrong size");
-  }
-  reader->plan->memory_bytes += size;
-}
-
 static void read_kernel(Reader *reader, Table table, Kernel *kernel) {
   *kernel = (Kernel){table_string(table, KERNEL_NAME), table_string(table, KERNEL_TEXT)};
   check(reader, *kernel->name && *kernel->text, "a kernel has no name or no text");
@@ -131,6 +109,43 @@ static void read_dispatch(Reader *reader, Table table, Dispatch *dispatch) {
   }
 }
 
+static void read_packing(Reader *reader, Table table, Memory *memory) {
+  Table dispatch;
+  if (!check(reader, table_table(table, PACKING_DISPATCH, &dispatch), "a packing has no dispatch")) return;
+  read_dispatch(reader, dispatch, &memory->packing);
+  for (size_t i = 0; i < memory->packing.argument_count; i++)
+    check(reader, memory->packing.arguments[i].memory == NO_MEMORY, "a packing names a memory");
+  check(reader, memory->role == ROLE_CONSTANT, "a memory that is no constant has a packing");
+  memory->blob = read_blob(reader, table_struct(table, PACKING_SOURCE));
+  check(reader, memory->blob.size && memory->blob.size == table_number(table, PACKING_SOURCE_BYTES),
+        "a packing's source has the wrong size");
+}
+
+static void read_memory(Reader *reader, Table table, Memory *memory) {
+  uint64_t size = table_number(table, MEMORY_SIZE_BYTES);
+  uint64_t width = table_number(table, MEMORY_IMAGE_WIDTH), height = table_number(table, MEMORY_IMAGE_HEIGHT);
+  Bytes data = read_blob(reader, table_struct(table, MEMORY_DATA));
+  *memory = (Memory){
+      .role = (unsigned)table_number(table, MEMORY_ROLE),
+      .size_bytes = (size_t)size,
+      .image_width = (size_t)width,
+      .image_height = (size_t)height,
+      .image_half = table_number(table, MEMORY_IMAGE_HALF),
+      .blob = data,
+  };
+  check(reader, memory->role <= ROLE_STATE, "a memory has an unknown role");
+  check(reader, size > 0 && size <= MAX_MEMORY_BYTES, "a memory is empty or too large");
+  Table packing;
+  bool packed = table_table(table, MEMORY_PACKING, &packing);
+  if (packed) read_packing(reader, packing, memory);
+  check(reader, data.size == (memory->role == ROLE_SCRATCH || packed ? 0 : size), "a memory's data has the wrong size");
+  if (width || height) {
+    uint64_t pixels = width * height;
+    check(reader, pixels <= size && pixels * (memory->image_half ? 8 : 16) == size, "an image has the wrong size");
+  }
+  reader->plan->memory_bytes += size;
+}
+
 static bool is_buffer(const Plan *plan, uint64_t index, uint64_t size_bytes) {
   return index < plan->memory_count && !plan->memories[index].image_width &&
          size_bytes <= plan->memories[index].size_bytes;
@@ -184,9 +199,9 @@ bool plan_read(Plan *plan, ModelFile *file, Table table, Error *error) {
   Reader *reader = &(Reader){file, plan};
   plan->label = plan_label(table);
   plan->flush_interval = (size_t)table_number(table, PLAN_FLUSH_INTERVAL);
-  READ_TABLES(reader, table_vector(table, PLAN_MEMORIES), plan->memories, plan->memory_count, read_memory);
   READ_TABLES(reader, table_vector(table, PLAN_PROGRAMS), plan->programs, plan->program_count, read_program);
   check(reader, plan->program_count <= MAX_PROGRAMS, "it has too many programs");
+  READ_TABLES(reader, table_vector(table, PLAN_MEMORIES), plan->memories, plan->memory_count, read_memory);
   READ_TABLES(reader, table_vector(table, PLAN_DISPATCHES), plan->dispatches, plan->dispatch_count, read_dispatch);
   READ_TABLES(reader, table_vector(table, PLAN_INPUTS), plan->inputs, plan->input_count, read_binding);
   READ_TABLES(reader, table_vector(table, PLAN_OUTPUTS), plan->outputs, plan->output_count, read_binding);
@@ -198,6 +213,7 @@ bool plan_read(Plan *plan, ModelFile *file, Table table, Error *error) {
 void plan_free(Plan *plan) {
   for (size_t i = 0; i < plan->program_count; i++) free(plan->programs[i].kernels);
   for (size_t i = 0; i < plan->dispatch_count; i++) free(plan->dispatches[i].arguments);
+  for (size_t i = 0; i < plan->memory_count; i++) free(plan->memories[i].packing.arguments);
   free(plan->memories);
   free(plan->programs);
   free(plan->dispatches);

@@ -7,14 +7,6 @@
 enum { MAX_RANK = 8, NO_MEMORY = -1 };
 
 typedef struct {
-  unsigned role;
-  size_t size_bytes;
-  size_t image_width, image_height;
-  bool image_half;
-  const uint8_t *data;
-} Memory;
-
-typedef struct {
   const char *name, *text;
 } Kernel;
 
@@ -38,6 +30,15 @@ typedef struct {
   size_t argument_count;
   size_t global_size[3], local_size[3];
 } Dispatch;
+
+typedef struct {
+  unsigned role;
+  size_t size_bytes;
+  size_t image_width, image_height;
+  bool image_half;
+  Bytes blob;       /* Its data, or its packing's source. */
+  Dispatch packing; /* Its kernel is NULL when there is none. */
+} Memory;
 
 typedef struct {
   const char *name;

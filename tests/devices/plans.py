@@ -1,10 +1,11 @@
 """Plans written by hand, so that devices are tested without the compiler."""
 
 import struct
+from dataclasses import replace
 
 import numpy as np
 
-from edgekit.plan import Binding, Dispatch, Image, Memory, Plan, Program
+from edgekit.plan import Binding, Dispatch, Image, Memory, Packing, Plan, Program
 
 FLOAT = np.dtype("float32")
 X, WEIGHTS, IMAGE, TOTAL, Y = range(5)
@@ -45,6 +46,30 @@ def running_total(offset=0.5, ballast=b"", salt=""):
     )
     inputs, outputs = (Binding("x", FLOAT, (16,), X),), (Binding("y", FLOAT, (16,), Y),)
     return Plan("portable", "fp32", memories, (program,), dispatches, inputs, outputs, flush_interval=1)
+
+
+REVERSE = """
+kernel void reverse(global const float *source, global float *packed, float scale) {
+  int i = get_global_id(0);
+  packed[i] = scale * source[15 - i];
+}
+"""
+PAINT = """
+kernel void paint(global const float4 *source, write_only image2d_t packed) {
+  int2 at = (int2)(get_global_id(0), get_global_id(1));
+  write_imagef(packed, at, source[2 * at.x + at.y]);
+}
+"""
+
+
+def with_packed_weights(plan, scale=1.0):
+    """The weights are `scale * RAMP`, made from their reverse. A last constant is an image of RAMP, transposed."""
+    reverse = Packing(RAMP[::-1].tobytes(), 1, "reverse", (struct.pack("<f", scale),), (16, 1, 1), (4, 1, 1))
+    paint = Packing(RAMP.tobytes(), 1, "paint", (), (2, 2, 1), (1, 1, 1))
+    memories = [*plan.memories, Memory("constant", 64, Image(2, 2, half=False), packing=paint)]
+    memories[WEIGHTS] = Memory("constant", 64, packing=reverse)
+    programs = (*plan.programs, Program("", (("reverse", REVERSE), ("paint", PAINT))))
+    return replace(plan, memories=tuple(memories), programs=programs)
 
 
 def predict(session, x):

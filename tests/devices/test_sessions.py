@@ -10,7 +10,19 @@ from edgekit.devices import binaries, open_device
 from edgekit.errors import DeviceError
 from edgekit.plan import Binding, Dispatch, Image, Memory, Plan, Program
 from tests.adb_lab import PHONES
-from tests.devices.plans import FLOAT, IMAGE, RAMP, TOTAL, WEIGHTS, X, Y, assert_works, predict, running_total
+from tests.devices.plans import (
+    FLOAT,
+    IMAGE,
+    RAMP,
+    TOTAL,
+    WEIGHTS,
+    X,
+    Y,
+    assert_works,
+    predict,
+    running_total,
+    with_packed_weights,
+)
 
 KINDS = ["local", "native", pytest.param(PHONES[0].name, marks=pytest.mark.adb, id="adb")]
 
@@ -72,6 +84,13 @@ def test_a_half_image_keeps_its_bytes(device):
     data = np.arange(24, dtype="float16").tobytes()
     with device.load(plan_of_memories(Memory("constant", 48, Image(3, 2, half=True), data))) as session:
         assert session.read(0) == data
+
+
+def test_weights_are_packed_into_buffers_and_images_at_load(device):
+    plan = with_packed_weights(running_total())
+    with device.load(plan) as session:
+        assert_works(session)
+        assert session.read(len(plan.memories) - 1) == RAMP.reshape(2, 2, 4).swapaxes(0, 1).tobytes()
 
 
 def test_large_predictions_sent_ahead_do_not_deadlock(device):

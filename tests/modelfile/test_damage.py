@@ -40,8 +40,8 @@ def test_a_missing_empty_or_foreign_file_is_named(tmp_path, contents, complaint)
 
 
 def test_a_newer_format_is_refused(monkeypatch):
-    monkeypatch.setattr(writer, "FORMAT_VERSION", 2)
-    with pytest.raises(UnsupportedModelError, match="format version 2"):
+    monkeypatch.setattr(writer, "FORMAT_VERSION", 3)
+    with pytest.raises(UnsupportedModelError, match="format version 3"):
         modelfile.parse(to_bytes(sample_file()))
 
 

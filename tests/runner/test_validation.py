@@ -40,7 +40,7 @@ def test_a_blob_past_the_end_is_refused():
 @pytest.mark.parametrize(
     ("fields", "fault"),
     [
-        ({"formatVersion": 2}, "format version 2"),
+        ({"formatVersion": 3}, "format version 3"),
         ({"requiredFeatures": ["time travel"]}, "'time travel' needs a newer"),
     ],
 )

@@ -82,6 +82,111 @@ class BlobT(object):
         return CreateBlob(builder, self.offset, self.size)
 
 
+class Packing(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Packing()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsPacking(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def PackingBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x45\x4B\x4D\x46", size_prefixed=size_prefixed)
+
+    # Packing
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Packing
+    def Source(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            x = o + self._tab.Pos
+            obj = Blob()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # Packing
+    def SourceBytes(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint64Flags, o + self._tab.Pos)
+        return 0
+
+    # Packing
+    def Dispatch(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = Dispatch()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+def PackingStart(builder): builder.StartObject(3)
+def PackingAddSource(builder, source): builder.PrependStructSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(source), 0)
+def PackingAddSourceBytes(builder, sourceBytes): builder.PrependUint64Slot(1, sourceBytes, 0)
+def PackingAddDispatch(builder, dispatch): builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(dispatch), 0)
+def PackingEnd(builder): return builder.EndObject()
+
+try:
+    from typing import Optional
+except:
+    pass
+
+class PackingT(object):
+
+    # PackingT
+    def __init__(self):
+        self.source = None  # type: Optional[BlobT]
+        self.sourceBytes = 0  # type: int
+        self.dispatch = None  # type: Optional[DispatchT]
+
+    @classmethod
+    def InitFromBuf(cls, buf, pos):
+        packing = Packing()
+        packing.Init(buf, pos)
+        return cls.InitFromObj(packing)
+
+    @classmethod
+    def InitFromObj(cls, packing):
+        x = PackingT()
+        x._UnPack(packing)
+        return x
+
+    # PackingT
+    def _UnPack(self, packing):
+        if packing is None:
+            return
+        if packing.Source() is not None:
+            self.source = BlobT.InitFromObj(packing.Source())
+        self.sourceBytes = packing.SourceBytes()
+        if packing.Dispatch() is not None:
+            self.dispatch = DispatchT.InitFromObj(packing.Dispatch())
+
+    # PackingT
+    def Pack(self, builder):
+        if self.dispatch is not None:
+            dispatch = self.dispatch.Pack(builder)
+        PackingStart(builder)
+        if self.source is not None:
+            source = self.source.Pack(builder)
+            PackingAddSource(builder, source)
+        PackingAddSourceBytes(builder, self.sourceBytes)
+        if self.dispatch is not None:
+            PackingAddDispatch(builder, dispatch)
+        packing = PackingEnd(builder)
+        return packing
+
+
 class Memory(object):
     __slots__ = ['_tab']
 
@@ -149,13 +254,48 @@ class Memory(object):
             return obj
         return None
 
-def MemoryStart(builder): builder.StartObject(6)
+    # Memory
+    def Packing(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            x = self._tab.Indirect(o + self._tab.Pos)
+            obj = Packing()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # Memory
+    def Name(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # Memory
+    def Key(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(20))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # Memory
+    def ExternalBlob(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+def MemoryStart(builder): builder.StartObject(10)
 def MemoryAddRole(builder, role): builder.PrependUint8Slot(0, role, 0)
 def MemoryAddSizeBytes(builder, sizeBytes): builder.PrependUint64Slot(1, sizeBytes, 0)
 def MemoryAddImageWidth(builder, imageWidth): builder.PrependUint32Slot(2, imageWidth, 0)
 def MemoryAddImageHeight(builder, imageHeight): builder.PrependUint32Slot(3, imageHeight, 0)
 def MemoryAddImageHalf(builder, imageHalf): builder.PrependBoolSlot(4, imageHalf, 0)
 def MemoryAddData(builder, data): builder.PrependStructSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(data), 0)
+def MemoryAddPacking(builder, packing): builder.PrependUOffsetTRelativeSlot(6, flatbuffers.number_types.UOffsetTFlags.py_type(packing), 0)
+def MemoryAddName(builder, name): builder.PrependUOffsetTRelativeSlot(7, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
+def MemoryAddKey(builder, key): builder.PrependUOffsetTRelativeSlot(8, flatbuffers.number_types.UOffsetTFlags.py_type(key), 0)
+def MemoryAddExternalBlob(builder, externalBlob): builder.PrependUOffsetTRelativeSlot(9, flatbuffers.number_types.UOffsetTFlags.py_type(externalBlob), 0)
 def MemoryEnd(builder): return builder.EndObject()
 
 try:
@@ -173,6 +313,10 @@ class MemoryT(object):
         self.imageHeight = 0  # type: int
         self.imageHalf = False  # type: bool
         self.data = None  # type: Optional[BlobT]
+        self.packing = None  # type: Optional[PackingT]
+        self.name = None  # type: str
+        self.key = None  # type: str
+        self.externalBlob = None  # type: str
 
     @classmethod
     def InitFromBuf(cls, buf, pos):
@@ -197,9 +341,22 @@ class MemoryT(object):
         self.imageHalf = memory.ImageHalf()
         if memory.Data() is not None:
             self.data = BlobT.InitFromObj(memory.Data())
+        if memory.Packing() is not None:
+            self.packing = PackingT.InitFromObj(memory.Packing())
+        self.name = memory.Name()
+        self.key = memory.Key()
+        self.externalBlob = memory.ExternalBlob()
 
     # MemoryT
     def Pack(self, builder):
+        if self.packing is not None:
+            packing = self.packing.Pack(builder)
+        if self.name is not None:
+            name = builder.CreateString(self.name)
+        if self.key is not None:
+            key = builder.CreateString(self.key)
+        if self.externalBlob is not None:
+            externalBlob = builder.CreateString(self.externalBlob)
         MemoryStart(builder)
         MemoryAddRole(builder, self.role)
         MemoryAddSizeBytes(builder, self.sizeBytes)
@@ -209,6 +366,14 @@ class MemoryT(object):
         if self.data is not None:
             data = self.data.Pack(builder)
             MemoryAddData(builder, data)
+        if self.packing is not None:
+            MemoryAddPacking(builder, packing)
+        if self.name is not None:
+            MemoryAddName(builder, name)
+        if self.key is not None:
+            MemoryAddKey(builder, key)
+        if self.externalBlob is not None:
+            MemoryAddExternalBlob(builder, externalBlob)
         memory = MemoryEnd(builder)
         return memory
 
