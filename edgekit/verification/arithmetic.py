@@ -8,7 +8,6 @@ from edgekit.verification.analysis import ROUNDINGS, kind, mixes
 from edgekit.verification.distances import unmasked_magnitude
 
 FLOAT_STEP = 2.0**-23
-FLOAT_SMALLEST = 2.0**-126
 HALF_LARGEST = 65504.0
 HALF_SMALLEST = 2.0**-14  # Adreno has no denormals, so anything below this may read as zero
 HALF_STEP = 2.0**-10  # a whole step, because half images may round toward zero

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgekit.ir import Array
 
+FLOAT_SMALLEST = 2.0**-126
 MASKED = -1e8
 """A mask of this size stands in for minus infinity: it absorbs whatever is added to it, on every engine alike."""
 
@@ -32,8 +33,8 @@ def distance(actual: Array, expected: Array) -> Array:
 
 
 def beyond(error: Array, allowed: Array | float) -> Array:
-    """Where an error is too large. An infinite one always is, and none at all never."""
-    return np.asarray(~(error <= allowed) & (error != 0) | np.isinf(error))
+    """Where an error is too large. An infinite one always is, and a denormal never: OpenCL may flush those."""
+    return np.asarray(~(error <= allowed) & ~(error < FLOAT_SMALLEST) | np.isinf(error))
 
 
 @np.errstate(over="ignore")

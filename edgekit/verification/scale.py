@@ -17,6 +17,7 @@ from edgekit.verification import analysis
 from edgekit.verification.distances import largest, magnitude, peers
 
 PROBE = 0.25  # the share of its scale by which an operand moves, to show the scale of the result
+DEAD = 1e-9  # trained networks have channels whose weights have decayed to 1e-40, which engines flush or not
 
 
 class Scales:
@@ -85,7 +86,8 @@ def own_scale(node: Node, result: Array, values: Mapping[Value, Array]) -> Array
     sizes = magnitude(result)
     with np.errstate(all="ignore"):
         gains = _gains(node, [contents(each, values) for each in node.inputs])
-        return np.asarray(np.fmin(gains * magnitude(sizes / gains).max(initial=0), sizes.max(initial=0)))
+        top = sizes.max(initial=0)
+        return np.asarray(np.clip(magnitude(gains * magnitude(sizes / gains).max(initial=0)), DEAD * top, top))
 
 
 def _gains(node: Node, operands: Sequence[Array]) -> Array:

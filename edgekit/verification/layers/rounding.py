@@ -16,8 +16,8 @@ from edgekit.reference import evaluate
 from edgekit.reference.functions import saturate
 from edgekit.reference.interpreter import contents
 from edgekit.verification.analysis import LINEAR, ROUNDINGS, exact_values, kind, mixes
-from edgekit.verification.arithmetic import FLOAT_SMALLEST, HALF_STEP, half_slack, rounds
-from edgekit.verification.distances import distance, largest, peers, unmasked_magnitude
+from edgekit.verification.arithmetic import HALF_STEP, half_slack, rounds
+from edgekit.verification.distances import FLOAT_SMALLEST, distance, largest, peers, unmasked_magnitude
 from edgekit.verification.scale import own_scale
 
 OPERATION_SHARE = 4e-6  # OpenCL allows its functions up to 16 steps of 1.2e-7
@@ -83,14 +83,14 @@ def _result_error(node: Node, value: Value, result: Array, values: Mapping[Value
 def _linear_spread(node: Node, arrays: Sequence[Array], shakes: Sequence[Array | float], result: Array) -> Array:
     """Independent errors add as squares. Equal weights all round the same way, which scales the result instead."""
     spread = np.zeros(result.shape, np.float32)
+    tops = [largest(array) or 1.0 for array in arrays]  # squares are taken of shares of these, so that none underflows
     for index, shake in enumerate(shakes):
         if np.any(shake):
-            squares = [np.square(unmasked_magnitude(array)) for array in arrays]
-            squares[index] = np.square(np.broadcast_to(shake, arrays[index].shape), dtype=np.float32)
-            spread += DEVIATIONS * np.sqrt(evaluate(node.operator, squares)[0])
-            spread += min(float(np.max(shake)) / (largest(arrays[index]) or 1.0), HALF_STEP) * unmasked_magnitude(
-                result
-            )
+            shares = [unmasked_magnitude(array) / top for array, top in zip(arrays, tops, strict=True)]
+            shares[index] = np.broadcast_to(np.divide(shake, tops[index]), arrays[index].shape)
+            squares = [np.square(each, dtype=np.float32) for each in shares]
+            spread += DEVIATIONS * np.sqrt(evaluate(node.operator, squares)[0]) * tops[0] * tops[1]
+            spread += min(float(np.max(shares[index])), HALF_STEP) * unmasked_magnitude(result)
     return spread
 
 

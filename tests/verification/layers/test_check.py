@@ -76,3 +76,10 @@ def test_an_index_must_be_exact_on_the_devices_own_scores():
 def test_no_slack_covers_nan_or_infinity(wrong):
     x = np.float32([88.7, 1])
     assert judge(lambda graph, x: graph.unary("exp", x), x, np.float32([wrong, np.e])) == "kernel"
+
+
+@pytest.mark.parametrize("size", [1e-6, 1e-12, 1e-20, 1e-30, 1e-39])
+def test_a_channel_whose_weights_have_decayed_may_be_lost_in_half(size):
+    x, weights = normal(4, 32, scale=100), normal(32, 8) * np.float32([size, *[1] * 7])
+    flushed = np.where(np.abs(weights) < 2**-14, 0, weights).astype(np.float16).astype(np.float32)
+    assert judge(product(weights), x, x @ flushed, half_weights=True) is None
