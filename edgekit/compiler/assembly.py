@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -40,7 +41,8 @@ def _memory(storage: Storage, width_bytes: int, height: int) -> Memory:
         return Memory("scratch", width_bytes * height, image)
     data = np.ascontiguousarray(storage.data).reshape(-1).view(np.uint8).data
     contents = data if len(data) == width_bytes * height else bytes(data).ljust(width_bytes, b"\0")
-    return Memory("state" if storage.role == "state" else "constant", width_bytes * height, image, contents)
+    role: Literal["state", "constant"] = "state" if storage.role == "state" else "constant"
+    return Memory(role, width_bytes * height, image, contents, name=storage.name)
 
 
 def _allocate(

@@ -73,8 +73,8 @@ class Context:
         draft.schedule = tuned if known and grid.fits(tuned.local_size or (1, 1, 1), self.description) else default
         return draft.schedule
 
-    def peek(self, value: Value) -> Tensor:
-        """Where a value lies, without making it an input of the current layer."""
+    def materialize(self, value: Value) -> Tensor:
+        """Gives a value a place, by a layer of its own if no view can. It is not yet an input of the current layer."""
         return self._resolve(value)[0]
 
     def read(self, value: Value) -> Tensor:
@@ -148,12 +148,12 @@ class Context:
     def outlet(self, group: Group, layout: Layout) -> Outlet:
         return build_outlet(group, self.write(group.outputs[0], layout), self.read)
 
-    def suits_packing(self, group: Group, *inputs: Value) -> bool:
-        """Whether a kernel that works in any layout should write its result packed."""
+    def choose_layout(self, group: Group, *inputs: Value) -> Layout:
+        """For the result of a kernel that works in any layout. Materializes the inputs and operands, to follow them."""
         (output,) = group.outputs
-        tensors = [self.peek(value) for value in (*inputs, *group.operands) if value.data is None]
+        tensors = [self.materialize(value) for value in (*inputs, *group.operands) if value.data is None]
         follows = any(x.channels_last and x.rank == output.rank and x.shape[1] == output.shape[1] for x in tensors)
-        return output.rank >= 3 and (follows or self.placer.feeds_window(output))
+        return Layout.PACKED if output.rank >= 3 and (follows or self.placer.feeds_window(output)) else Layout.DENSE
 
     def map(self, outlet: Outlet) -> None:
         """Runs an epilogue by itself."""

@@ -18,6 +18,8 @@ class CompileOptions:
     """Positions in `Graph.values` of tensors and weights that stay float below fp32."""
     tuning: Mapping[str, Schedule] = field(default_factory=dict)
     """By `Layer.task`. A schedule that is not among the layer's alternatives is ignored."""
+    signature: str = ""
+    """The source model's signature that the graph came from. Its graphs share the states that have no name."""
 
 
 def check_options(precision: Precision, target: str | None) -> None:

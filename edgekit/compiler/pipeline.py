@@ -37,8 +37,10 @@ def _compile(context: Context, library: Library) -> Plan:
     graph, options = context.graph, context.options
     check_options(options.precision, options.target)
     arguments = {value: Placer.boundary(value) for value in graph.arguments}
-    for state in graph.states:
-        storage = Storage(state.current.dtype, state.current.size, role="state", data=state.initial.data)
+    for position, state in enumerate(graph.states):
+        # With its type, since other input shapes may give a state another shape, which needs other memory.
+        name = state.name or f"{options.signature}#{position} {state.current}"
+        storage = Storage(state.current.dtype, state.current.size, role="state", data=state.initial.data, name=name)
         arguments[state.current] = Tensor.dense(storage, state.current.shape)
     context.stored.update(arguments)
     for group in fuse(graph):
@@ -59,7 +61,7 @@ def _deliver(context: Context, value: Value, destination: Tensor) -> None:
 def _carry_state(context: Context, arguments: dict[Value, Tensor]) -> None:
     states = [state for state in context.graph.states if state.following is not state.current]
     for state in states:
-        if context.peek(state.following).storage.role == "state":  # it would be overwritten before it is read
+        if context.materialize(state.following).storage.role == "state":  # it would be overwritten before it is read
             _deliver(context, state.following, Tensor.scratch(state.following.dtype, state.following.shape))
     for state in states:
         source = context.stored.get(state.following)

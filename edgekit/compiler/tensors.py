@@ -37,6 +37,8 @@ class Storage:
     role: Literal["shared", "boundary", "constant", "state"] = "shared"
     """Shared storage may get another's memory; an input's or output's, at the boundary, may not."""
     data: Array | None = None
+    name: str = ""
+    """Of state."""
 
     def __post_init__(self) -> None:
         if self.size >= 2**31:

@@ -31,7 +31,7 @@ def join(plans: Sequence[Plan]) -> tuple[Plan, list[tuple[int, int]]]:
         for dispatch in plan.dispatches:
             arguments = tuple(each + len(memories) if isinstance(each, int) else each for each in dispatch.arguments)
             dispatches.append(replace(dispatch, arguments=arguments))
-        memories += map(_guarded, plan.memories)
+        memories += [replace(_guarded(each), name="") for each in plan.memories]  # they share no state
     return Plan(plans[0].target, "fp32", tuple(memories), plans[0].programs, tuple(dispatches), (), ()), offsets
 
 

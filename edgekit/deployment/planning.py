@@ -31,7 +31,9 @@ def plan_for(
     if precision == "auto" and entry.float_values is None:
         raise UsageError("`auto` precision needs calibration, and this model has none")
     float_values = entry.float_values if precision == "auto" else None
-    options = CompileOptions(target, precision, float_values or frozenset(), tuning_store.lookup(device))
+    options = CompileOptions(
+        target, precision, float_values or frozenset(), tuning_store.lookup(device), entry.signature
+    )
     return (plan_cache.compile_graph if cached else compiler.compile_graph)(entry.graph, device, options)
 
 

@@ -8,6 +8,7 @@ import pytest
 from edgekit.compiler import TARGETS, CompileOptions, compile_graph, compile_together, generic_description
 from edgekit.conversion import convert
 from edgekit.errors import UnsupportedModelError, UsageError
+from edgekit.ir import State, Value
 from edgekit.ir import operators as op
 from edgekit.plan import Schedule
 from tests.compiler.networks import Network, classifier, plan_of
@@ -119,3 +120,21 @@ def test_mobilenet_is_small_and_half_of_that_in_fp16(fetch_model, target):
     assert full.size_bytes("scratch") <= 12e6
     assert half.size_bytes("constant") <= 0.51 * full.size_bytes("constant")
     assert half.size_bytes("scratch") <= 0.55 * full.size_bytes("scratch")  # the input and output stay float
+
+
+def state_names(length, signature="", width=2, name=""):
+    g = Network()
+    x = g.input("x", "float32", (length, width))
+    for each in (name, ""):
+        total = Value(x.dtype, (width,))
+        following = g.add(total, g.reduce("sum", x, (0,), keep_axes=False))
+        g.states.append(State(total, following, g.constant(np.zeros(width, np.float32)), each))
+    plan = plan_of(g.finish({"y": g.add(x, 1)}), signature=signature)
+    return {memory.name for memory in plan.memories if memory.role == "state"}
+
+
+def test_state_is_shared_by_the_shapes_of_a_signature_and_by_the_signatures_that_name_it():
+    assert len(state_names(3)) == 2
+    assert state_names(3) == state_names(5)
+    assert state_names(3).isdisjoint({"", *state_names(3, width=4), *state_names(3, "other")})
+    assert state_names(3, "read", name="count") & state_names(3, "write", name="count") == {"count"}

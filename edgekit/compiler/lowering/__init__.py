@@ -24,7 +24,7 @@ def lower(context: Context, group: Group) -> None:
             draft.nodes.clear()
             context.stored.update({value: context.placer.place(value, Layout.DENSE) for value in group.outputs})
         elif group.anchor is None:
-            context.map(context.outlet(group, Layout.PACKED if context.suits_packing(group) else Layout.DENSE))
+            context.map(context.outlet(group, context.choose_layout(group)))
         else:
             LOWERINGS[type(group.anchor.operator)](context, group, group.anchor.operator, *group.anchor.inputs)
         draft.operations += len(group.epilogue) * group.outputs[0].size

@@ -94,7 +94,7 @@ def _outlet(context: Context, group: Group, conv: Convolution, scales: Array | N
 
 def _input(context: Context, x: Value, weights: Tensor) -> Tensor:
     """In whole texels, or in a buffer along the channels. A few channels, as a picture has, are read where they lie."""
-    lying, (groups, *_, depth, columns) = context.peek(x), weights.shape
+    lying, (groups, *_, depth, columns) = context.materialize(x), weights.shape
     texels = (groups > 1 and depth == columns == 1) or depth % 4 == 0 or (groups == 1 and weights.is_constant)
     along_channels = lying.strides[1] == 1 or x.shape[1] <= FEW_CHANNELS
     if not (texels and lying.holds_texels(1) if lying.is_image else along_channels):

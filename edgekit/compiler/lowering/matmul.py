@@ -25,7 +25,7 @@ def as_product(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 @lowers(op.MatMul)
 def matmul(context: Context, group: Group, _: op.MatMul, a: Value, b: Value) -> None:
     if context.graph.producers.get(b) is None or not isinstance(context.graph.producers[b].operator, op.Dequantize):
-        lying = context.peek(b)
+        lying = context.materialize(b)
         if not lying.is_constant and lying.strides[-1] != 1 and min(a.shape[-2], b.shape[-1]) >= ROWS_WORTH_A_COPY:
             context.rearrange(b, Layout.DENSE)
     second, scales = read_weights(context, b, output_axis=-1)

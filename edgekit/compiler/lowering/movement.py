@@ -32,7 +32,7 @@ def pad(context: Context, group: Group, operator: op.Pad, x: Value, fill: Value)
     lanes = context.target.lanes
     shifted = [axis for axis, before in enumerate(operator.before) if before % lanes]
     layout = Layout.DENSE
-    if context.suits_packing(group) or context.peek(x).channels_last:
+    if context.choose_layout(group) is Layout.PACKED or context.materialize(x).channels_last:
         layout = Layout.CHANNELS_LAST if 1 in shifted else Layout.PACKED
     kernel, outlet, order = walk_kernel("pad", context.outlet(group, layout), lanes, shifted)
     source = context.read(x).arrange(order)

@@ -35,7 +35,7 @@ def _with_taps(kernel: Kernel, box: list[range]) -> Kernel:
 @lowers(op.Pool)
 def pool(context: Context, group: Group, operator: op.Pool, x: Value) -> None:
     assert group.anchor
-    packed = operator.kind != "argmax" and context.suits_packing(group, x)
+    packed = operator.kind != "argmax" and context.choose_layout(group, x) is Layout.PACKED
     outlet = context.outlet(group, Layout.PACKED if packed else Layout.DENSE).view(channels_last)
     kernel = over_positions(Kernel("pool", context.target.lanes if packed else 1), outlet.output.shape)
     kernel.define(kind=operator.kind).bind("x", channels_last(context.read(x)))
@@ -65,8 +65,7 @@ def pool(context: Context, group: Group, operator: op.Pool, x: Value) -> None:
 
 @lowers(op.Resample)
 def resample(context: Context, group: Group, operator: op.Resample, x: Value, *tables: Value) -> None:
-    packed = 1 not in operator.axes and context.suits_packing(group, x)
-    outlet = context.outlet(group, Layout.PACKED if packed else Layout.DENSE)
+    outlet = context.outlet(group, Layout.DENSE if 1 in operator.axes else context.choose_layout(group, x))
     kernel, outlet, order = walk_kernel("resample", outlet, context.target.lanes, operator.axes)
     kernel.define(axes=tuple(order.index(axis) for axis in operator.axes)).bind("x", context.read(x).arrange(order))
     for name, parts in (("indices", tables[::2]), ("weights", tables[1::2])):
