@@ -58,12 +58,11 @@ def at_shapes(opened: Source | Model, shapes: Shapes | None = None, entry: str |
         held = [opened.entry(entry)] if entry else opened.contents.entries
         wanted = split_entries(shapes, {port.name: None for each in held for port in each.graph.inputs})
         return opened.with_entries([_entry_with_shapes(held, each) for each in wanted] if shapes else held)
-    source_hash = opened.hash  # it parses the file, which after the conversion would add to the peak of memory
     if shapes:
         entries = _named_by_shape([opened.convert(each) for each in split_entries(shapes, opened.inputs())])
     else:
         entries = [opened.convert({}, signature.name) for signature in opened.signatures]
-    model = Model(ModelFile(tuple(entries), source_hash, conversion=opened.conversion), opened)
+    model = Model(ModelFile(tuple(entries), opened.hash, conversion=opened.conversion), opened)
     return model.with_entries([model.entry(entry)]) if entry and entry != entries[0].signature else model
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from edgekit.errors import InputError, UsageError
 from edgekit.frontends.request import DeclaredInput
-from edgekit.ir import Array, DType, Shape
+from edgekit.ir import Array, DType, Shape, limits
 from edgekit.ir.values import format_shape
 
 Shapes = Mapping[str, Sequence[int] | Sequence[Sequence[int]]]
@@ -35,7 +35,13 @@ def split_entries(shapes: Shapes | None, inputs: Collection[str]) -> list[dict[s
         counts = ", ".join(f"{len(each)} for '{name}'" for name, each in listed.items())
         raise UsageError(f"give each input one shape, or one for each entry, not {counts}")
     entries = [{name: each[index % len(each)] for name, each in listed.items()} for index in range(count)]
-    return [entry for index, entry in enumerate(entries) if entry not in entries[:index]]
+    distinct = list({tuple(entry.values()): entry for entry in entries}.values())
+    if len(distinct) > limits.MAX_ENTRIES:
+        raise UsageError(
+            f"these shapes make {len(distinct)} entries, and the limit is {limits.MAX_ENTRIES}. "
+            "Give fewer, and pad each input to the next of them"
+        )
+    return distinct
 
 
 def _shape_list(name: str, given: Any) -> list[Shape]:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -19,11 +19,12 @@ from edgekit.conversion.blame import runtime_complaint
 from edgekit.conversion.oracle import ConvertedOracle
 from edgekit.conversion.shapes import bind_constants, bind_shapes, input_name, is_open
 from edgekit.conversion.state import carry_state
-from edgekit.errors import ConverterError, EdgekitError, ModelError, UsageError
+from edgekit.errors import ConverterError, EdgekitError, ModelError, UnsupportedModelError, UsageError
 from edgekit.files import bundled, guard, user_path, will_read
 from edgekit.frontends import formats
 from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
-from edgekit.ir import Graph, Shape
+from edgekit.frontends.weight_pool import WeightPool
+from edgekit.ir import Graph, Shape, limits
 from edgekit.modelfile.contents import Conversion, Entry, ImageInput
 from edgekit.oracles.interface import Oracle
 from edgekit.oracles.isolated import IsolatedOracle
@@ -69,6 +70,7 @@ class Source:
     signatures: tuple[Signature, ...]
     """Those that are converted; the first is the default."""
     conversion: Conversion
+    pool: WeightPool = field(default_factory=WeightPool, repr=False)
 
     @cached_property
     def files(self) -> Sequence[Path]:
@@ -102,7 +104,8 @@ class Source:
     def convert(self, shapes: Mapping[str, Shape], signature: str = "") -> Entry:
         """An entry at these shapes, which are in the source's own layout and may leave out what is not open."""
         name = choose_signature(self.signatures, signature).name
-        return Entry(name or "main", passes.optimize(self._import(shapes, name)), signature=name)
+        graph = self.pool.share(passes.optimize(self._import(shapes, name)))
+        return Entry(name or "main", graph, signature=name)
 
     def own_shape(self, name: str, shape: Shape, signature: str = "") -> Shape:
         """In the source's own layout, the shape of an array that the converted model takes."""
@@ -137,7 +140,7 @@ class Source:
     def _import(self, shapes: Mapping[str, Shape], signature: str) -> Graph:
         asked, inputs = self.conversion, self.inputs(signature)
         bound = bind_shapes(list(inputs.values()), shapes, asked.state.values())
-        request = ImportRequest(bound, asked.constants, asked.outputs, signature)
+        request = ImportRequest(bound, asked.constants, asked.outputs, signature, self.pool)
         try:
             graph = carry_state(_frontend(self.format).import_graph(self.path, request), asked.state)
         except ConverterError as error:
@@ -182,6 +185,11 @@ def open_source(
     signatures = sorted(_frontend(format).describe(file), key=lambda each: each.name != "serving_default")
     if signature or constants or outputs or state or image_input:
         signatures = [choose_signature(signatures, signature or "")]
+    if len(signatures) > limits.MAX_ENTRIES:
+        raise UnsupportedModelError(
+            f"{file} has {len(signatures)} signatures, and the limit is {limits.MAX_ENTRIES} entries. "
+            "Pick one with --entry"
+        )
     declared = signatures[0].inputs
     frozen = bind_constants(declared, constants or {})
     free = [each for each in declared if each.name not in frozen]

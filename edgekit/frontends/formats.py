@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from edgekit.errors import ModelError
+from edgekit.frontends import protobuf_fields
 
 Format = Literal["onnx", "tflite", "paddle", "ekm"]
 
@@ -106,24 +107,11 @@ def _marked_format(head: bytes) -> Format | None:
 
 def _protobuf_fields(path: Path) -> tuple[bool, set[int]]:
     """Whether the top-level fields end where the file does, and their numbers. ONNX has no magic number to go by."""
-    fields: set[int] = set()
+    numbers, end = set(), 0
     with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        position = 0
-        while position < len(data):
-            tag, position = _varint(data, position)
-            value, position = _varint(data, position)
-            if tag < 8 or tag & 7 not in (0, 2):  # a ModelProto has only integers and length-prefixed fields
-                return False, fields
-            fields.add(tag >> 3)
-            position += value if tag & 7 else 0
-        return position == len(data), fields
-
-
-def _varint(data: mmap.mmap, position: int) -> tuple[int, int]:
-    """A value and the position after it, which is past the end when the value is unfinished."""
-    value = 0
-    for index, byte in enumerate(data[position : position + 10]):
-        value |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            return value, position + index + 1
-    return 0, len(data) + 1
+        for field in protobuf_fields.fields(data, 0, len(data)):
+            if field.wire_type in protobuf_fields.FIXED_BYTES:  # a ModelProto has none
+                break
+            numbers.add(field.number)
+            end = field.stop
+        return end == len(data), numbers

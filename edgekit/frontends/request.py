@@ -6,6 +6,7 @@ Each frontend package offers `describe(path) -> list[Signature]` and `import_gra
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from edgekit.frontends.weight_pool import WeightPool
 from edgekit.ir import Array, DType, Shape
 
 
@@ -33,3 +34,5 @@ class ImportRequest:
     outputs: tuple[str, ...] = ()
     """Tensors at which to cut the graph. Empty for the model's own outputs."""
     signature: str = ""
+    pool: WeightPool = field(default_factory=WeightPool)
+    """Weights are read through it, so that those which an earlier import still holds are not read again."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from edgekit.ir.operators import Operator
@@ -85,6 +85,27 @@ class Graph:
     notices: tuple[str, ...] = ()
     """What the user should know about the import."""
     checks: Checks | None = None
+
+    def with_values(self, replacements: Mapping[Value, Value]) -> "Graph":
+        """Wherever one of these values is read, its replacement is read instead."""
+
+        def new(value: Value) -> Value:
+            return replacements.get(value, value)
+
+        def node(old: Node) -> Node:
+            is_kept = replacements.keys().isdisjoint(old.inputs)
+            return old if is_kept else replace(old, inputs=tuple(map(new, old.inputs)))
+
+        def port(old: Port) -> Port:
+            return replace(old, value=new(old.value), trim=old.trim and Trim(old.trim.axis, new(old.trim.count)))
+
+        return replace(
+            self,
+            outputs=tuple(map(port, self.outputs)),
+            nodes=tuple(map(node, self.nodes)),
+            states=tuple(replace(s, following=new(s.following), initial=new(s.initial)) for s in self.states),
+            checks=self.checks and replace(self.checks, strays=new(self.checks.strays)),
+        )
 
     @property
     def narrows_float64(self) -> bool:

@@ -1,5 +1,6 @@
 """The most that a model may ask for. They keep a hostile or mistaken model from exhausting the host."""
 
+MAX_ENTRIES = 256  # each is a graph of its own, and a plan for each target
 MAX_RANK = 8
 MAX_NODES = 100_000
 MAX_UNROLLED_STEPS = 4096

@@ -8,6 +8,7 @@ import struct
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from mmap import mmap
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +39,14 @@ class Boundary:
 
 
 def read_model(path: Path) -> Any:
-    """A `schema.ModelT` with lists where the file leaves them out, and with every index checked."""
-    content = path.read_bytes()
+    return parse_model(path.read_bytes(), path)
+
+
+def parse_model(content: bytes | mmap, path: Path) -> Any:
+    """A `schema.ModelT` with lists where the file leaves them out, and with every index checked.
+
+    Its arrays are views of `content`.
+    """
     try:
         model = schema.ModelT.InitFromPackedBuf(content, 0)
         _normalize(model, content)
@@ -55,7 +62,7 @@ def _indices(indices: Sequence[int] | None, count: int, what: str, lowest: int =
     return checked
 
 
-def _normalize(model: Any, content: bytes) -> None:
+def _normalize(model: Any, content: bytes | mmap) -> None:
     if not model.subgraphs:
         raise ValueError("it has no graph")
     model.buffers, model.operatorCodes = model.buffers or [schema.BufferT()], model.operatorCodes or []

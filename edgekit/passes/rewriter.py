@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from edgekit import reference
-from edgekit.ir import Builder, Graph, Node, Port, Trim, Value
+from edgekit.ir import Builder, Graph, Node, Value
 from edgekit.passes.steps import before_steps
 
 Rule = Callable[["Rewriter", Node], Value | Sequence[Value] | None]
@@ -107,16 +107,7 @@ class Rewriter(Builder):
         return removed
 
     def result(self) -> Graph:
-        graph = self._graph
-        states = tuple(replace(state, following=self._current(state.following)) for state in graph.states)
-        outputs = tuple(map(self._current_port, graph.outputs))
-        checks = graph.checks and replace(graph.checks, strays=self._current(graph.checks.strays))
-        nodes = self._nodes_with_every_source()
-        return replace(graph, outputs=outputs, nodes=nodes, states=states, tensors={}, checks=checks)
-
-    def _current_port(self, port: Port) -> Port:
-        trim = port.trim and Trim(port.trim.axis, self._current(port.trim.count))
-        return replace(port, value=self._current(port.value), trim=trim)
+        return replace(self._graph, nodes=self._nodes_with_every_source(), tensors={}).with_values(self._replacements)
 
     def _nodes_with_every_source(self) -> tuple[Node, ...]:
         """A name that no node carries any more goes to the node that took over its work."""

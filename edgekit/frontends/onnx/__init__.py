@@ -42,7 +42,7 @@ def import_model(model: onnx.ModelProto, path: Path, request: ImportRequest) -> 
     """`path` names the model in messages, and its folder holds any external data."""
     if len(model.graph.node) > limits.MAX_NODES:
         raise UnsupportedModelError(f"{path.name} has {len(model.graph.node)} nodes; the limit is {limits.MAX_NODES}")
-    importer = Importer(model, path)
+    importer = Importer(model, path, request.pool)
     graph = importer.graph
     given = importer.weights(model.graph) | _inputs(graph, model.graph, request)
     scope = Scope(ChainMap({}, given), opsets_of(model.opset_import))

@@ -30,6 +30,7 @@ from edgekit.frontends.onnx.reader import TensorReader
 from edgekit.frontends.onnx.table import CONSTANT_INPUTS, CONVERTERS, IGNORED_ATTRIBUTES
 from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.registry import Converter
+from edgekit.frontends.weight_pool import WeightPool
 from edgekit.ir import Array, Value, limits
 from edgekit.ir.operators.base import require
 
@@ -56,9 +57,9 @@ def snake_case(name: str) -> str:
 
 
 class Importer:
-    def __init__(self, model: onnx.ModelProto, path: Path) -> None:
+    def __init__(self, model: onnx.ModelProto, path: Path, pool: WeightPool) -> None:
         self.graph = OnnxBuilder()
-        self._tensors = TensorReader(path, self.graph.reserve)
+        self._tensors = TensorReader(path, pool, self.graph.reserve)
         self._functions = LocalFunctions(model.functions)
         self._counts = Counts(self.graph)
 

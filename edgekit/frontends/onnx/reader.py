@@ -1,6 +1,7 @@
 """Reads an ONNX file's messages: the model, its tensors and its declared types."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -9,15 +10,17 @@ import onnx
 from google.protobuf.message import DecodeError, Message
 
 from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.frontends.onnx.parsing import IN_MODEL_FILE, parse_model
 from edgekit.frontends.request import DeclaredInput
+from edgekit.frontends.weight_pool import WeightPool
 from edgekit.ir import Array, DType
 from edgekit.ir.operators.base import require
 
 
 def read_model(path: Path) -> onnx.ModelProto:
-    """External data stays in its files until a TensorReader needs it."""
+    """Weights stay in their files until a TensorReader needs it."""
     try:
-        model = onnx.load_model(path, format="protobuf", load_external_data=False)
+        model = parse_model(Path(path))
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
     except DecodeError:
@@ -59,7 +62,7 @@ def declared_inputs(graph: onnx.GraphProto) -> tuple[DeclaredInput, ...]:
 def data_files(model: onnx.ModelProto, path: Path) -> list[Path]:
     """The files of the model's external data, each once."""
     external = (each for each in _tensors(model) if each.data_location == onnx.TensorProto.EXTERNAL)
-    return list(dict.fromkeys(_data_file(path, tensor) for tensor in external))
+    return list(dict.fromkeys(_data_file(path, tensor) for tensor in external if IN_MODEL_FILE not in _place(tensor)))
 
 
 def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
@@ -72,8 +75,12 @@ def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
                 yield from _tensors(each)
 
 
+def _place(tensor: onnx.TensorProto) -> dict[str, str]:
+    return {entry.key: entry.value for entry in tensor.external_data}
+
+
 def _data_file(model_path: Path, tensor: onnx.TensorProto) -> Path:
-    location = next((entry.value for entry in tensor.external_data if entry.key == "location"), "")
+    location = _place(tensor).get("location", "")
     folder = model_path.parent
     path = (folder / location).resolve()
     # Download caches keep a model and its data as links into one other folder.
@@ -84,12 +91,14 @@ def _data_file(model_path: Path, tensor: onnx.TensorProto) -> Path:
 
 
 class TensorReader:
-    """Reads each file of external data once, however many tensors point into it."""
+    """`reserve` counts the memory that tensors take beyond the size of their files."""
 
-    def __init__(self, model_path: Path, reserve: Callable[[int], None]) -> None:
+    def __init__(self, model_path: Path, pool: WeightPool, reserve: Callable[[int], None]) -> None:
         self._model_path = model_path
+        self._pool = pool
         self._reserve = reserve
-        self._files: dict[Path, Array] = {}
+        self._pieces: set[tuple[Path, int, int]] = set()
+        self._read_bytes = Counter[Path]()
 
     def dense(self, tensor: onnx.TensorProto) -> Array:
         try:
@@ -116,11 +125,14 @@ class TensorReader:
         return dense
 
     def _external_bytes(self, tensor: onnx.TensorProto) -> Array:
-        fields = {entry.key: entry.value for entry in tensor.external_data}
-        path = _data_file(self._model_path, tensor)
-        if path not in self._files:
-            self._files[path] = np.fromfile(path, np.uint8)
-        contents, offset = self._files[path], int(fields.get("offset", 0))
-        end = offset + int(fields.get("length", contents.size - offset))
-        require(0 <= offset <= end <= contents.size, f"{path} is cut short: it lacks tensor {tensor.name!r}")
-        return contents[offset:end]
+        place = _place(tensor)
+        path = self._model_path if IN_MODEL_FILE in place else _data_file(self._model_path, tensor)
+        file_bytes, offset = path.stat().st_size, int(place.get("offset", 0))
+        length = int(place.get("length", file_bytes - offset))
+        require(0 <= offset <= offset + length <= file_bytes, f"{path} is cut short: it lacks tensor {tensor.name!r}")
+        if (path, offset, length) not in self._pieces:
+            self._pieces.add((path, offset, length))
+            self._read_bytes[path] += length
+            if self._read_bytes[path] > file_bytes:  # its tensors overlap
+                self._reserve(length)
+        return self._pool.read(path, offset, length)

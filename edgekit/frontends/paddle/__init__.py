@@ -27,7 +27,7 @@ def describe(path: Path) -> list[Signature]:
 def import_graph(path: Path, request: ImportRequest) -> Graph:
     file = formats.paddle_program(path)
     program = _read_program(file)
-    return import_program(program, weights.read(file, program), request, file.name)
+    return import_program(program, weights.read(file, program, request.pool), request, file.name)
 
 
 def model_files(path: Path) -> list[Path]:

@@ -6,6 +6,7 @@ int32 size and a Tensor message; then its elements. Nothing in the file names it
 
 import math
 import struct
+from io import SEEK_CUR, BufferedReader
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from edgekit.errors import ModelError
 from edgekit.frontends.paddle import messages
 from edgekit.frontends.paddle.program import Declaration, Program, numpy_type
+from edgekit.frontends.weight_pool import WeightPool
 from edgekit.ir import Array
 from edgekit.ir.operators.base import require
 from edgekit.ir.values import format_shape
@@ -39,12 +41,13 @@ def find_files(program_file: Path, program: Program) -> list[Path]:
     return [folder / name for name in sorted(program.weights)]
 
 
-def read(program_file: Path, program: Program) -> dict[str, Array]:
+def read(program_file: Path, program: Program, pool: WeightPool) -> dict[str, Array]:
     files, names = find_files(program_file, program), sorted(program.weights)
     weights: dict[str, Array] = {}
     for file, held in zip(files, [names] if len(files) == 1 else [[name] for name in names], strict=True):
         try:
-            weights |= _tensors(file.read_bytes(), held, program)
+            with file.open("rb") as opened:
+                weights |= _tensors(_Stream(file, opened, pool), held, program)
         except OSError as error:
             raise ModelError(f"cannot read {file}: {error.strerror}") from error
         except ModelError as error:
@@ -53,10 +56,12 @@ def read(program_file: Path, program: Program) -> dict[str, Array]:
     return weights
 
 
-def _tensors(data: bytes, names: list[str], program: Program) -> dict[str, Array]:
-    require(not data.startswith(PICKLE), "it is a pickled training checkpoint, which edgekit never unpickles")
-    require(not data.startswith(LFS_POINTER), "it is a Git LFS pointer, which `git lfs pull` replaces with the file")
-    stream, tensors = _Stream(data), dict[str, Array]()
+def _tensors(stream: "_Stream", names: list[str], program: Program) -> dict[str, Array]:
+    require(not stream.head.startswith(PICKLE), "it is a pickled training checkpoint, which edgekit never unpickles")
+    require(
+        not stream.head.startswith(LFS_POINTER), "it is a Git LFS pointer, which `git lfs pull` replaces with the file"
+    )
+    tensors: dict[str, Array] = {}
     for name in names:
         require(stream.left, f"it has {len(tensors)} tensors where the program needs {len(names)}")
         array, declared = stream.tensor(), program.types[name]
@@ -75,25 +80,32 @@ def _fits(array: Array, declared: Declaration) -> bool:
 
 
 class _Stream:
-    def __init__(self, data: bytes) -> None:
-        self.left = memoryview(data)
+    def __init__(self, path: Path, file: BufferedReader, pool: WeightPool) -> None:
+        self.head = file.peek(len(LFS_POINTER))
+        self.left = path.stat().st_size
+        self._path, self._file, self._pool = path, file, pool
 
     def tensor(self) -> Array:
         require(self._number("<I") == 0, "it is not a file of Paddle tensors")
         for _ in range(self._number("<Q")):
             self._take(self._number("<Q"))
         require(self._number("<I") == 0, "it is not a file of Paddle tensors")
-        described = messages.decode("Tensor", bytes(self._take(self._number("<I"))))
+        described = messages.decode("Tensor", self._take(self._number("<I")))
         dtype, shape = numpy_type(described.data_type), tuple(described.dims)
         require(len(shape) <= 32 and all(0 <= size < 2**31 for size in shape), "it is damaged")
-        elements = np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype)
+        size_bytes = self._count(math.prod(shape) * dtype.itemsize)
+        elements = self._pool.read(self._path, self._file.tell(), size_bytes)
+        self._file.seek(size_bytes, SEEK_CUR)
         require(math.prod(filter(None, shape)) < 2**48, "it is damaged")
-        return np.require(elements.reshape(shape), requirements="A")
+        return elements.view(dtype).reshape(shape)
 
     def _number(self, layout: str) -> int:
         return int(struct.unpack(layout, self._take(struct.calcsize(layout)))[0])
 
-    def _take(self, size_bytes: int) -> memoryview:
-        require(size_bytes <= len(self.left), "it is cut short")
-        taken, self.left = self.left[:size_bytes], self.left[size_bytes:]
-        return taken
+    def _take(self, size_bytes: int) -> bytes:
+        return self._file.read(self._count(size_bytes))
+
+    def _count(self, size_bytes: int) -> int:
+        require(size_bytes <= self.left, "it is cut short")
+        self.left -= size_bytes
+        return size_bytes

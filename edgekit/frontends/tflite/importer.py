@@ -13,6 +13,7 @@ from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.registry import Converter
 from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
 from edgekit.frontends.tflite import calls
+from edgekit.frontends.tflite.reader import ModelReader
 from edgekit.frontends.tflite.table import Item, Node
 from edgekit.frontends.tflite.tensors import dtype_of, quantization_of, read_constant, shape_of, type_name
 from edgekit.frontends.tflite.variables import Handle, Variables
@@ -31,7 +32,7 @@ DYNAMIC_RANGE_NOTICE = (
 
 
 def describe(path: Path) -> list[Signature]:
-    model = tflite_file.read_model(path)
+    model = ModelReader(path).model
     return [
         Signature(
             boundary.signature,
@@ -54,11 +55,11 @@ def _declare(name: str, tensor: Any) -> DeclaredInput:
 
 
 def import_graph(path: Path, request: ImportRequest) -> Graph:
-    model = tflite_file.read_model(path)
-    boundary = tflite_file.find_boundary(model, request.signature, request.outputs)
+    reader = ModelReader(path, request.pool)
+    boundary = tflite_file.find_boundary(reader.model, request.signature, request.outputs)
     carried: set[Handle] = set()
     while True:  # a variable counts as a constant until an import has seen it assigned
-        importer = Importer(model, carried)
+        importer = Importer(reader, carried)
         graph = importer.convert(path.name, boundary, request)
         if importer.variables.changed <= carried:
             return graph
@@ -66,13 +67,13 @@ def import_graph(path: Path, request: ImportRequest) -> Graph:
 
 
 class Importer:
-    def __init__(self, model: Any, carried: Collection[Handle]) -> None:
-        self.model = model
+    def __init__(self, reader: ModelReader, carried: Collection[Handle]) -> None:
+        self.reader, self.model = reader, reader.model
         self.graph = SourceBuilder()
         self.variables = Variables(self.graph, carried)
         self.constants: dict[Any, Value | None] = {}
         """By the schema's tensor object, so that every step of a loop shares them."""
-        self.names = [tflite_file.tensor_names(subgraph) for subgraph in model.subgraphs]
+        self.names = [tflite_file.tensor_names(subgraph) for subgraph in self.model.subgraphs]
         self._callers: list[int] = []
         self._calls = 0
 
@@ -148,7 +149,7 @@ class Scope:
         if tensor.isVariable:
             return self._variable(index)
         if tensor not in importer.constants:
-            importer.constants[tensor] = read_constant(importer.graph, importer.model, tensor)
+            importer.constants[tensor] = read_constant(importer.graph, importer.reader, tensor)
         constant = importer.constants[tensor]
         if constant is None:
             raise ModelError(f"the tensor {self.names[index]!r} is read before anything computes it")

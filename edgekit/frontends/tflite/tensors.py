@@ -8,6 +8,7 @@ import numpy as np
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.frontends import recipes
+from edgekit.frontends.tflite.reader import ModelReader
 from edgekit.ir import Array, Builder, DType, Shape, Value
 from edgekit.ir.builder import check_type
 from edgekit.ir.operators.base import require
@@ -64,19 +65,19 @@ def quantization_of(tensor: Any) -> Quantization | None:
     zero_points = parameters.zeroPoint if np.any(parameters.zeroPoint) else [0]
     distinct = np.unique(zero_points)
     zero_point = np.asarray(distinct if len(distinct) == 1 else zero_points).astype(dtype_of(tensor))
-    return Quantization(np.asarray(parameters.scale, FLOAT32), zero_point, parameters.quantizedDimension)
+    return Quantization(np.array(parameters.scale, FLOAT32), zero_point, parameters.quantizedDimension)
 
 
-def read_constant(graph: Builder, model: Any, tensor: Any) -> Value | None:
+def read_constant(graph: Builder, reader: ModelReader, tensor: Any) -> Value | None:
     """None when the file holds no contents for the tensor."""
     if tensor.externalBuffer:
         raise UnsupportedModelError("its weights are in another file. Export the model with its weights inside")
-    content, shape = model.buffers[tensor.buffer].data, shape_of(tensor)
-    if (content is None or not len(content)) and 0 not in shape:
+    content, shape = reader.buffer(tensor.buffer), shape_of(tensor)
+    if not len(content) and 0 not in shape:
         return None
     dtype = dtype_of(tensor)
     dense = check_type(Value(FLOAT32 if dtype.kind == "f" else dtype, shape))
-    elements = _decode(np.zeros(0, np.uint8) if content is None else content, type_name(tensor), dtype)
+    elements = _decode(content, type_name(tensor), dtype)
     if tensor.sparsity and tensor.sparsity.dimMetadata:
         graph.reserve(dense.size_bytes)
         return graph.constant(_densify(elements, shape, tensor.sparsity))
@@ -88,7 +89,7 @@ def _decode(content: Array, name: str, dtype: DType) -> Array:
     if bits := PACKED_BITS.get(name):
         at_top = content[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
         return np.ravel(at_top.view(dtype) >> (8 - bits))
-    return content != 0 if dtype.kind == "b" else np.frombuffer(content, dtype, len(content) // dtype.itemsize)
+    return content != 0 if dtype.kind == "b" else content[: len(content) - len(content) % dtype.itemsize].view(dtype)
 
 
 def _numbers(vector: Any) -> Array:
