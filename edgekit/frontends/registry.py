@@ -1,12 +1,12 @@
 """The table from a format's operator names to the functions that convert them."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from inspect import Parameter, signature
 from typing import Any, TypeVar
 
-from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.errors import UnsupportedModelError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,37 +18,30 @@ class Converter:
     function: Callable[..., Any]
 
     @cached_property
-    def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+    def _declared(self) -> list[Parameter]:
+        return list(signature(self.function).parameters.values())[1:]
 
     @cached_property
-    def _parameters(self) -> list[inspect.Parameter]:
-        return list(self.signature.parameters.values())[1:]
+    def parameters(self) -> Mapping[str, Parameter]:
+        """Those after `graph` that can be given by name."""
+        named = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+        return {each.name: each for each in self._declared if each.kind in named}
 
     @cached_property
-    def inputs(self) -> tuple[inspect.Parameter, ...]:
-        """The parameters after `graph` that can be given by position."""
-        return tuple(each for each in self._parameters if each.kind is each.POSITIONAL_OR_KEYWORD)
-
-    @cached_property
-    def keywords(self) -> frozenset[str]:
-        """The parameters that can be given by name."""
-        named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-        return frozenset(each.name for each in self._parameters if each.kind in named)
+    def inputs(self) -> tuple[Parameter, ...]:
+        """Those of them that can be given by position."""
+        return tuple(each for each in self._declared if each.kind is each.POSITIONAL_OR_KEYWORD)
 
     @cached_property
     def takes_any_keyword(self) -> bool:
-        return any(each.kind is each.VAR_KEYWORD for each in self._parameters)
+        return any(each.kind is each.VAR_KEYWORD for each in self._declared)
 
-    def check_call(self, *arguments: Any, **keywords: Any) -> None:
-        try:
-            self.signature.bind(*arguments, **keywords)
-        except TypeError as error:
-            raise ModelError(f"its inputs or attributes are not valid for this operator: {error}") from None
-
-    def wanted(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of the attributes that the function names."""
-        return {name: value for name, value in attributes.items() if name in self.keywords}
+    def parameter_at(self, key: int | str) -> Parameter | None:
+        """The one that takes the input at this position, or of this name."""
+        if isinstance(key, str):
+            return self.parameters.get(key)
+        rest = next((each for each in self._declared if each.kind is each.VAR_POSITIONAL), None)
+        return self.inputs[key] if key < len(self.inputs) else rest
 
 
 class Registry(dict[str, Converter]):

@@ -4,7 +4,7 @@ import re
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from inspect import Parameter
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 
 from edgekit.errors import UnsupportedModelError
+from edgekit.frontends.binding import Binder
 from edgekit.frontends.onnx.body import Body
 from edgekit.frontends.onnx.builder import Item, OnnxBuilder
 from edgekit.frontends.onnx.counts import Counts
@@ -115,29 +116,16 @@ class Importer:
     ) -> list[Item]:
         operator, opset = operator_name(node), scope.opsets.get(domain_of(node.domain), 1)
         keywords = {snake_case(name): self._attribute(each, scope) for name, each in attributes.items()}
-        for name in sorted(keywords.keys() - converter.keywords):
-            if name in IGNORED_ATTRIBUTES:
-                del keywords[name]
-            elif not converter.takes_any_keyword:
-                raise UnsupportedModelError(f"its attribute {name!r} is not supported")
         output_count = max(position + 1 for position, name in enumerate(node.output) if name)
-        keywords |= converter.wanted({"opset": opset, "output_count": output_count})
-
-        arguments: list[Any] = list(inputs)
-        for position, (parameter, item) in enumerate(zip(converter.inputs, arguments, strict=False)):
-            if item is None:
-                require(parameter.default is not Parameter.empty, f"its input {parameter.name!r} is missing")
-                arguments[position] = parameter.default
-            elif parameter.name in CONSTANT_INPUTS.get(operator, ()):
-                arguments[position] = self._constant_argument(operator, parameter, item)
-
-        converter.check_call(self.graph, *arguments, **keywords)
+        binder = Binder(partial(self._input, operator), lambda name, _: name in IGNORED_ATTRIBUTES)
         first_node = len(self.graph.nodes)
-        result = converter.function(self.graph, *arguments, **keywords)
+        result = binder.call(converter, self.graph, enumerate(inputs), keywords, opset=opset, output_count=output_count)
         outputs = result if isinstance(result, list) else [result]
         return self._counts.carry(operator, inputs, outputs, first_node)
 
-    def _constant_argument(self, operator: str, parameter: Parameter, value: Value) -> Any:
+    def _input(self, operator: str, parameter: Parameter, value: Value) -> Any:
+        if parameter.name not in CONSTANT_INPUTS.get(operator, ()):
+            return value
         role = parameter.name.replace("_", " ")
         array = self.graph.known(self._counts.at_capacity(operator, value), role)
         if parameter.annotation in NUMBERS:

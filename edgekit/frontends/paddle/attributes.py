@@ -4,7 +4,7 @@ Any other is refused, since it may change the result. Names are Paddle 3's.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from edgekit.errors import UnsupportedModelError
@@ -81,12 +81,11 @@ NEUTRAL_BY_OPERATOR: dict[tuple[str, str], tuple[Any, ...]] = {
 }
 
 
-def check_attributes(kind: str, attributes: Mapping[str, Any], understood: Collection[str]) -> None:
-    for name, value in attributes.items():
-        if name in understood or name in EVERYWHERE or name in BY_OPERATOR.get(kind, ()):
-            continue
-        neutral = NEUTRAL_BY_OPERATOR.get((kind, name)) or NEUTRAL.get(name)
-        if neutral and value not in neutral:
-            raise UnsupportedModelError(f"its attribute {name!r} is supported only as {neutral[0]!r}")
-        if not neutral and not RECORDED_RANGE.fullmatch(name):
-            raise UnsupportedModelError(f"its attribute {name!r} is not supported")
+def is_harmless(kind: str, name: str, value: Any) -> bool:
+    """Raises for an attribute that would be at another value."""
+    if name in EVERYWHERE or name in BY_OPERATOR.get(kind, ()):
+        return True
+    neutral = NEUTRAL_BY_OPERATOR.get((kind, name)) or NEUTRAL.get(name)
+    if neutral and value not in neutral:
+        raise UnsupportedModelError(f"its attribute {name!r} is supported only as {neutral[0]!r}")
+    return bool(neutral or RECORDED_RANGE.fullmatch(name))

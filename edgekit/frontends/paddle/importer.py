@@ -9,9 +9,8 @@ import numpy as np
 from edgekit.errors import UnsupportedModelError, UsageError
 from edgekit.frontends.float64 import NOTICE, SourceBuilder
 from edgekit.frontends.paddle import operators  # noqa: F401  (fills the table)
-from edgekit.frontends.paddle.attributes import check_attributes
 from edgekit.frontends.paddle.program import Block, Operation, Program
-from edgekit.frontends.paddle.table import CONVERTERS, Counted, Item, Result, call
+from edgekit.frontends.paddle.table import CONVERTERS, Counted, Item, Result, binder_for
 from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.request import ImportRequest
 from edgekit.ir import Array, Graph, Port, Trim, Value, limits
@@ -124,8 +123,9 @@ class _Importer:
                 self.values |= {name: self._as_declared(name, value) for name, value in zip(names, values, strict=True)}
 
     def _results(self, operation: Operation) -> Sequence[Result]:
-        understood = () if operation.kind in CONTROL_FLOW else CONVERTERS[operation.kind].keywords
-        check_attributes(operation.kind, operation.attributes, understood)
+        binder = binder_for(operation.kind)
+        if operation.kind in CONTROL_FLOW:
+            binder.checked(operation.attributes)
         if operation.kind == "select_input":
             return [self._select_input(operation)]
         if operation.kind in CONTROL_FLOW:
@@ -133,7 +133,8 @@ class _Importer:
             return self._branch(operation) if operation.kind == "if" else self._loop(operation)
         converter = CONVERTERS[operation.kind]
         operands = {key: list(map(self._item, names)) for key, names in operation.operands.items() if names}
-        results = call(converter, self.graph, operands, operation.attributes)
+        returned = binder.call(converter, self.graph, operands.items(), operation.attributes)
+        results = returned if isinstance(returned, tuple) else (returned,)
         # Exports end with a scale by 1, which passes its operand on.
         if any(each in self.trims and results != (each,) for values in operands.values() for each in values):
             raise UnsupportedModelError("the size of its input depends on the data")

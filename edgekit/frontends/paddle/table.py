@@ -6,19 +6,19 @@ version of Paddle is an attribute in another, so the parameter's annotation says
 constant. A converter returns one result or a tuple of them, each a `Result`.
 """
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from types import NoneType
+from functools import partial
+from inspect import Parameter
 from typing import Any, get_args
 
 from edgekit.errors import ModelError, UnsupportedModelError
+from edgekit.frontends.binding import Binder, is_optional
 from edgekit.frontends.float64 import source_data
+from edgekit.frontends.paddle.attributes import is_harmless
 from edgekit.frontends.paddle.program import numpy_type
-from edgekit.frontends.registry import Converter, Registry
-from edgekit.ir import Builder, DType, Value, limits
-from edgekit.ir.operators.base import require
+from edgekit.frontends.registry import Registry
+from edgekit.ir import DType, Value, limits
 
 CONVERTERS = Registry()
 converts = CONVERTERS.converts
@@ -49,30 +49,13 @@ Item = Value | TensorArray
 Result = Item | Values | Counted
 
 
-def call(
-    converter: Converter, graph: Builder, operands: Mapping[int | str, list[Item]], attributes: Mapping[str, Any]
-) -> tuple[Result, ...]:
-    parameters, positional = _parameters(converter), [each.name for each in converter.inputs]
-    given = converter.wanted(attributes)
-    for key, values in operands.items():
-        name = positional[key] if isinstance(key, int) and key < len(positional) else key
-        if name not in parameters:
-            raise UnsupportedModelError(f"its operand {name!r} is not supported")
-        given[str(name)] = values
-    arguments = {name: _argument(name, parameters[name].annotation, value) for name, value in given.items()}
-    for name, parameter in parameters.items():
-        require(name in arguments or parameter.default is not parameter.empty, f"its {name!r} is missing")
-    results = converter.function(graph, **arguments)
-    return results if isinstance(results, tuple) else (results,)
+def binder_for(kind: str) -> Binder:
+    return Binder(_argument, partial(is_harmless, kind), _argument, inputs_override=True)
 
 
-@cache
-def _parameters(converter: Converter) -> dict[str, inspect.Parameter]:
-    return dict(list(inspect.signature(converter.function).parameters.items())[1:])
-
-
-def _argument(name: str, annotation: Any, given: Any) -> Any:
-    if NoneType in get_args(annotation):
+def _argument(parameter: Parameter, given: Any) -> Any:
+    name, annotation = parameter.name, parameter.annotation
+    if is_optional(parameter):
         if annotation == DType | None and given in NO_TYPE:
             return None
         annotation = Number if annotation == Number | None else get_args(annotation)[0]

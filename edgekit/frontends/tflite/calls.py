@@ -1,15 +1,16 @@
 """Calls a converter with an operator's options, and with its inputs in the forms that it asks for."""
 
-import inspect
 import re
 import struct
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
+from inspect import Parameter
 from typing import Any
 
 from flatbuffers import flexbuffers
 
 from edgekit.errors import UnsupportedModelError
+from edgekit.frontends.binding import Binder, is_optional
 from edgekit.frontends.float64 import source_cast, source_data
 from edgekit.frontends.registry import Converter
 from edgekit.frontends.tflite.table import CONVERTERS, Complex, Int, Item, Known, Node, Stored, activate
@@ -61,18 +62,11 @@ def _snake_case(name: str) -> str:
     return re.sub("([A-Z])", r"_\1", name).lower()
 
 
-def _parameters(converter: Converter, count: int) -> list[inspect.Parameter]:
-    rest = [each for each in converter.signature.parameters.values() if each.kind is each.VAR_POSITIONAL]
-    parameters = [*converter.inputs, *rest * count][:count]
-    require(len(parameters) == count, f"it has {count} inputs, and takes at most {len(parameters)}")
-    return parameters
-
-
-def _argument(graph: Builder, parameter: inspect.Parameter, item: Item | None, tensor: Any) -> Any:
-    wanted = parameter.annotation
-    if item is None:
-        require(wanted == wanted | None, f"its input '{parameter.name}' is missing")
+def _argument(graph: Builder, parameter: Parameter, given: tuple[Item, Any] | None) -> Any:
+    if given is None:
+        require(is_optional(parameter), f"one of its {parameter.name} is missing")
         return None
+    wanted, (item, tensor) = parameter.annotation, given
     if wanted == Item or (wanted in (Complex, Handle) and isinstance(item, wanted)):
         return item
     if wanted in (Complex, Handle) or not isinstance(item, Value):
@@ -109,11 +103,10 @@ def _store(graph: Builder, result: Item, tensor: Any, activation: int) -> Item:
 def _invoke(
     graph: Builder, converter: Converter, node: Node, items: Sequence[Item | None], options: Options
 ) -> list[Any]:
-    inputs = zip(_parameters(converter, len(items)), items, node.inputs, strict=True)
-    arguments = [_argument(graph, *each) for each in inputs]
-    keywords = converter.wanted({**options, "node": node})
-    converter.check_call(graph, *arguments, **keywords)
-    returned = converter.function(graph, *arguments, **keywords)
+    inputs = (None if item is None else (item, tensor) for item, tensor in zip(items, node.inputs, strict=True))
+    # An options table always has all the schema's fields, so one that a converter does not name is no unknown one.
+    binder = Binder(partial(_argument, graph), is_harmless=lambda name, value: True)
+    returned = binder.call(converter, graph, enumerate(inputs), options, node=node)
     results = returned if isinstance(returned, list) else [returned]
     require(len(results) == len(node.outputs), f"it has {len(node.outputs)} outputs, and gives {len(results)}")
     return results
@@ -122,11 +115,12 @@ def _invoke(
 def call(
     graph: Builder, converter: Converter, node: Node, items: Sequence[Item | None], options: Options
 ) -> list[Item]:
-    if items and isinstance(items[0], Complex) and _parameters(converter, 1)[0].annotation == Stored:
+    first = converter.parameter_at(0)
+    if items and isinstance(items[0], Complex) and first and first.annotation == Stored:
         # Complex data moves as its two parts. What gives no complex tensor, such as a shape, needs only the first.
         parts = ([each[part] if isinstance(each, Complex) else each for each in items] for part in (0, 1))
         pairs = zip(*(_invoke(graph, converter, node, each, options) for each in parts), node.outputs, strict=True)
         return [Complex(real, other) if type_name(tensor) == "complex64" else real for real, other, tensor in pairs]
     results = _invoke(graph, converter, node, items, options)
-    activation = 0 if ACTIVATION in converter.keywords else options.get(ACTIVATION, 0)
+    activation = 0 if ACTIVATION in converter.parameters else options.get(ACTIVATION, 0)
     return [_store(graph, result, tensor, activation) for result, tensor in zip(results, node.outputs, strict=True)]
