@@ -163,7 +163,7 @@ def missing_bias(node: Node) -> Node | None:
 
 @miscompiled
 def missing_activation(node: Node) -> Node | None:
-    return with_constant(node, lambda low: low - 6e4) if kind(node) == "maximum" else None
+    return with_constant(node, lambda low: low - 6e4) if kind(node) == "maximum" and node.output.is_float else None
 
 
 @miscompiled
@@ -177,10 +177,22 @@ def scaled_by_one_percent(node: Node) -> Node | None:
     return with_constant(node, lambda weights: weights * 1.01) if weights_of(node) else None
 
 
+@miscompiled
+def wrong_zero_point(node: Node) -> Node | None:
+    return with_constant(node, lambda zero: zero ^ 1) if isinstance(node.operator, op.Quantize) else None
+
+
+@miscompiled
+def wrong_temperature(node: Node) -> Node | None:
+    operator = node.operator
+    return replace(node, operator=op.Attention(operator.scale * 1.05)) if isinstance(operator, op.Attention) else None
+
+
 MUTATIONS: tuple[Mutation, ...] = (
     dropped_dispatch, wrong_pad, missing_bias, missing_activation, swapped_channels, unwritten_edge,
     overlapping_memory, scaled_by_one_percent,
 )  # fmt: skip
+"""Those that any convolutional network can have."""
 
 
 def mutants(subject: Subject, plan: Plan, mutation: Mutation, chance: random.Random) -> Iterator[tuple[int, Plan]]:
@@ -203,7 +215,7 @@ class Planted:
 
 
 def faults(subject: Subject, plan: Plan, sets: Sets, each: int, chance: random.Random) -> Iterator[Planted]:
-    for mutation in MUTATIONS:
+    for mutation in (*MUTATIONS, wrong_zero_point, wrong_temperature):
         for index, mutant in itertools.islice(mutants(subject, plan, mutation, chance), each):
             yield Planted(mutation.__name__, index, mutant, subject.device)
     with Loaded(subject.model.entry(), plan, subject.device, keep=True) as loaded:

@@ -102,19 +102,33 @@ class LayerSequence:
             intact = not beyond(distance(array, expected), storage_error(array, expected)).any()
             self._note(value, array)
         if not intact:
-            self._faults.append(self._memory_fault(reader, value, placement.memory))
+            self._faults.append(self._memory_fault(reader, value, placement))
 
-    def _memory_fault(self, reader: int, value: Value, memory: int) -> Fault:
-        """Blames the first layer since the writer that was given the memory, but not to read it; else the reader."""
+    def _memory_fault(self, reader: int, value: Value, placement: Placement) -> Fault:
+        """Blames the first layer since the writer that could overwrite the tensor; else the reader."""
         layers, writer = self.plan.layers, self.writers.get(value, -1)
         victim = f"the output of layer {writer}" if writer >= 0 else "an input or the carried state"
-        for index in range(writer + 1, reader):
-            dispatches = self.plan.dispatches[layers[index].start : layers[index].stop]
-            reads = any(each.memory == memory for each in layers[index].inputs)
-            if not reads and any(memory in dispatch.arguments for dispatch in dispatches):
+        kept = writer < 0 or any(placement in layer.outputs for layer in layers[:reader])
+        for index in range(writer + 1, reader) if kept else ():
+            if self._reaches(layers[index], placement):
                 return layer_fault(self.plan, index, "memory", f"it overwrites {victim}, which is needed later")
         changed = f"{victim} has changed by the time it is read"
-        return layer_fault(self.plan, reader, "memory", changed) if reader < len(layers) else Fault("memory", changed)
+        if reader < len(layers):
+            return layer_fault(self.plan, reader, "memory", changed)
+        return Fault("memory", changed) if writer < 0 else layer_fault(self.plan, writer, "memory", changed)
+
+    def _reaches(self, layer: Layer, victim: Placement) -> bool:
+        """Whether it writes where the victim lies, or is given its memory for no tensor that it declares."""
+        dispatches = self.plan.dispatches[layer.start : layer.stop]
+        if not any(victim.memory in dispatch.arguments for dispatch in dispatches):
+            return False
+        held = bytearray(self.plan.memories[victim.memory].size_bytes)
+        written = [each.view(held, padded=True) for each in layer.outputs if each.memory == victim.memory]
+        for view in written:
+            view.view(f"u{view.itemsize}")[...] = 256**view.itemsize - 1
+        if written:
+            return bool(victim.view(held).view(f"u{victim.dtype.itemsize}").any())
+        return all(each.memory != victim.memory for each in layer.inputs)
 
     def _note(self, value: Value, array: Array) -> None:
         self.values[value] = array
