@@ -15,13 +15,18 @@ TINY = 16 * HALF_SMALLEST  # a tensor that stays below this loses much of itself
 
 EXACT = frozenset({"minimum", "maximum", "abs", "negate", *ROUNDINGS})
 SATURATING = frozenset({"erf", "tanh", "sigmoid", "softplus", "silu", "hard_swish", "gelu", "gelu_tanh", "log"})
-"""Engines compute these through numbers near 1, so a small result has an absolute error."""
 
 
 def half_slack(array: Array, share: float) -> Array:
     """For a tensor that is read through half precision."""
     sizes = unmasked_magnitude(array)
     return np.where(sizes < HALF_SMALLEST, sizes, share * sizes)
+
+
+def saturates(node: Node) -> bool:
+    """Whether engines compute it through numbers near 1, so that a small result has an absolute error."""
+    is_logarithm = isinstance(node.operator, op.Softmax) and node.operator.log
+    return kind(node) in SATURATING or is_logarithm or isinstance(node.operator, op.Recurrent)
 
 
 def rounds(node: Node) -> bool:

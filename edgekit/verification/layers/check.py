@@ -13,9 +13,10 @@ from edgekit.reference.interpreter import contents
 from edgekit.verification.analysis import LINEAR, chooses, is_ordering, kind, mixes, run_segment, weights_of
 from edgekit.verification.arithmetic import HALF_LARGEST, HALF_SMALLEST, HALF_STEP, TINY, half_slack
 from edgekit.verification.distances import beyond, distance, largest, peers
-from edgekit.verification.layers.rounding import SUM_SHARE, slack_of, sum_scale
+from edgekit.verification.layers.rounding import SUM_SHARE, slack_of
 from edgekit.verification.report.results import Kind
 from edgekit.verification.running.memories import POISON
+from edgekit.verification.scale import own_scale
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class LayerCheck:
         allowed = storage_error(actual, expected)
         summing = [node for node in self.nodes if mixes(node) and node.outputs[0].shape == value.shape]
         if value.is_float and summing:
-            scale = sum_scale(summing[0], self.values[summing[0].outputs[0]], self.values)
+            scale = own_scale(summing[0], self.values[summing[0].outputs[0]], self.values)
             allowed = allowed + np.fmin(scale, peers(expected)) * (HALF_STEP / 2 if self._weights else SUM_SHARE / 4)
         if (wrong := beyond(error, allowed)).any() and value in self._slack:  # most layers never pay for the slack
             wrong = beyond(error, allowed + self._slack[value])

@@ -16,7 +16,7 @@ from edgekit.reference import evaluate
 from edgekit.reference.functions import saturate
 from edgekit.reference.interpreter import contents
 from edgekit.verification.analysis import LINEAR, ROUNDINGS, exact_values, kind, mixes
-from edgekit.verification.arithmetic import HALF_STEP, half_slack, rounds
+from edgekit.verification.arithmetic import HALF_STEP, half_slack, rounds, saturates
 from edgekit.verification.distances import FLOAT_SMALLEST, distance, largest, peers, unmasked_magnitude
 from edgekit.verification.scale import own_scale
 
@@ -47,12 +47,6 @@ def slack_of(nodes: Sequence[Node], values: Mapping[Value, Array], doubts: Mappi
     return slack
 
 
-def sum_scale(node: Node, result: Array, values: Mapping[Value, Array]) -> Array:
-    """What the error of summing in another order is a share of. A logarithm turns that share into an amount."""
-    is_logarithm = isinstance(node.operator, op.Softmax) and node.operator.log
-    return np.asarray(np.fmax(own_scale(node, result, values), is_logarithm))
-
-
 def _widened(array: Array) -> Array:
     return array.astype(np.float32) if array.dtype == FLOAT16 else array
 
@@ -75,8 +69,7 @@ def _result_error(node: Node, value: Value, result: Array, values: Mapping[Value
         return error
     error = error + OPERATION_SHARE * np.abs(np.nan_to_num(result)) + FLOAT_SMALLEST
     if mixes(node) or isinstance(node.operator, op.Random):
-        gated = FUNCTION_ERROR * isinstance(node.operator, op.Recurrent)
-        return np.asarray(error + SUM_SHARE * sum_scale(node, result, values) + gated)
+        return np.asarray(error + SUM_SHARE * own_scale(node, result, values) + FUNCTION_ERROR * saturates(node))
     return np.asarray(error + FUNCTION_ERROR * (kind(node) in FLOAT_FUNCTIONS - ROUNDINGS))
 
 

@@ -12,7 +12,7 @@ from edgekit.ir.values import FLOAT16
 from edgekit.reference import evaluate
 from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
-from edgekit.verification.arithmetic import FLOAT_STEP, HALF_STEP, SATURATING, half_slack, rounds
+from edgekit.verification.arithmetic import FLOAT_STEP, HALF_STEP, half_slack, rounds, saturates
 from edgekit.verification.distances import unmasked_magnitude
 
 OPERATION_STEPS = 2.0
@@ -109,8 +109,7 @@ class _Nudge:
         if array.dtype.kind != "f" or not rounds(node):
             return array
         amount = unmasked_magnitude(array) * (self._step * _steps(node))
-        saturates = analysis.kind(node) in SATURATING or isinstance(node.operator, op.Recurrent)
-        return self._moved(array, amount + OPERATION_STEPS * self._step * saturates)
+        return self._moved(array, amount + OPERATION_STEPS * self._step * saturates(node))
 
     def _moved(self, array: Array, amount: Array) -> Array:
         shape = np.broadcast_shapes(array.shape, amount.shape)
