@@ -1,6 +1,7 @@
 """A converted model."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -63,6 +64,12 @@ class Model:
         if name and name not in self.entries:
             raise UsageError(f"the model has no entry '{name}'. Its entries: {', '.join(self.entries)}")
         return self.contents.entries[self.entries.index(name) if name else 0]
+
+    @property
+    def shared_variables(self) -> set[str]:
+        """Private to edgekit: the names of the states that more than one signature has."""
+        held = {(state.name, entry.signature) for entry in self.contents.entries for state in entry.graph.states}
+        return {name for name, count in Counter(name for name, _ in held).items() if name and count > 1}
 
     def lacks_choice(self, precision: Precision) -> bool:
         """Whether `auto` is asked of a model that has not been calibrated or exported."""

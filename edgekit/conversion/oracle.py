@@ -31,7 +31,7 @@ class ConvertedOracle:
         self.name = name
         self._start = start
         self._runtime: Oracle | None = None
-        self._has_run = False
+        self._ran: set[str] = set()
         self._conversion = conversion
         self._declared = declared
         carried = [port for port in graph.inputs if port.name in conversion.state.values()]
@@ -42,18 +42,19 @@ class ConvertedOracle:
     def notices(self) -> Sequence[str]:
         return self._runtime.notices if self._runtime else ()
 
-    def run(self, inputs: Tensors) -> dict[str, Array]:
+    def run(self, inputs: Tensors, signature: str = "") -> dict[str, Array]:
         """Raises NoReferenceError when the runtime fails on the file, and InputError when it fails on these inputs."""
         try:
-            outputs = self._started().run(self._source_inputs(inputs))
+            outputs = self._started().run(self._source_inputs(inputs), signature)
         except NoReferenceError:
             raise
         except ModelError as error:
             self._runtime = None  # it may have crashed
-            if self._has_run or BAD_INDEX.search(str(error)) or not self._always_fails(inputs):
+            if signature in self._ran or BAD_INDEX.search(str(error)) or not self._always_fails(inputs, signature):
                 raise InputError(f"the reference does not take these inputs. {error}") from error
             raise NoReferenceError(str(error)) from error
-        self.name, self._has_run = self._started().name, True
+        self.name = self._started().name
+        self._ran.add(signature)
         self._state = {target: outputs[output].copy() for output, target in self._conversion.state.items()}
         return outputs
 
@@ -72,11 +73,12 @@ class ConvertedOracle:
             raise NoReferenceError(str(error)) from error
         return self._runtime
 
-    def _always_fails(self, inputs: Tensors) -> bool:
+    def _always_fails(self, inputs: Tensors, signature: str) -> bool:
         """Whether the runtime also fails on zeros and on ones, which nearly every model takes."""
         for fill in (0, 1):
             with suppress(ModelError):
-                self._start().run(self._source_inputs({name: np.full_like(x, fill) for name, x in inputs.items()}))
+                filled = {name: np.full_like(x, fill) for name, x in inputs.items()}
+                self._start().run(self._source_inputs(filled), signature)
                 return False
         return True
 

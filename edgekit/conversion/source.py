@@ -122,19 +122,19 @@ class Source:
     def import_raw(self, entry: Entry) -> Graph:
         """The entry's graph before any pass, with the source's intermediate tensors."""
         shapes = {port.name: port.value.shape for port in entry.graph.inputs}
-        return self._import(self.bind(shapes, entry.signature), self._signature_of(entry))
+        return self._import(self.bind(shapes, entry.signature), self.signature_of(entry))
 
     def oracle(self, entry: Entry) -> Oracle:
         """The source in its own runtime, taking the entry's inputs. Its first `run` may raise NoReferenceError."""
         _require_runtime(self.format, "checking against")
-        outputs, signature = self.conversion.outputs, self._signature_of(entry)
+        outputs, signature = self.conversion.outputs, self.signature_of(entry)
         if self.format in ISOLATED_ORACLES:
             start = partial(IsolatedOracle, ISOLATED_ORACLES[self.format], self.files[0], outputs, signature)
         else:
             start = partial(import_module("edgekit.oracles.onnx").OnnxOracle, self.path, outputs, signature)
         return ConvertedOracle(ORACLE_NAMES[self.format], start, self.conversion, self.inputs(signature), entry.graph)
 
-    def _signature_of(self, entry: Entry) -> str:
+    def signature_of(self, entry: Entry) -> str:
         return choose_signature(self.signatures, entry.signature).name
 
     def _import(self, shapes: Mapping[str, Shape], signature: str) -> Graph:

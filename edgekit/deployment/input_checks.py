@@ -22,18 +22,18 @@ def checked_inputs(graph: Graph, inputs: Inputs) -> dict[str, Array]:
 
 
 def route(entries: Sequence[Entry], inputs: Iterable[Inputs]) -> Iterator[tuple[Entry, Mapping[str, Array]]]:
-    """Each input set, checked, with the first entry that takes it."""
+    """Each input set, checked, with the first entry of each signature that takes it."""
     for given in inputs:
-        errors = []
-        for entry in entries:
+        errors, taken = [], set()
+        for entry in (each for each in entries if each.signature not in taken):
             try:
                 arrays = checked_inputs(entry.graph, given)
             except InputError as error:
                 errors.append(error)
             else:
+                taken.add(entry.signature)
                 yield entry, arrays
-                break
-        else:
+        if not taken:
             raise errors[0]
 
 

@@ -61,6 +61,14 @@ class State:
     name: str = ""
     """States of one model's entries that have the same name, if it is not empty, are one variable."""
 
+    @property
+    def key(self) -> "StateKey":
+        """What it goes by among the states of all the entries."""
+        return self.name or self.current
+
+
+StateKey = str | Value
+
 
 @dataclass(frozen=True)
 class Checks:

@@ -24,8 +24,8 @@ class Oracle(Protocol):
     def notices(self) -> Sequence[str]:
         """What a verdict should say about this reference, after the runs so far."""
 
-    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
-        """`inputs` includes those that the import froze as constants."""
+    def run(self, inputs: Tensors, signature: str = "") -> dict[str, NDArray[Any]]:
+        """`inputs` includes those that the import froze as constants. `signature` picks another, on the same state."""
 
     def trace(self, inputs: Tensors, names: Sequence[str]) -> dict[str, NDArray[Any]]:
         """Those of the named intermediate tensors that the runtime can give, from its plain, unfused kernels."""

@@ -59,8 +59,8 @@ class IsolatedOracle:
         self.notices: Sequence[str] = ()
         self.name: str = self._ask(oracle_class, path, outputs, signature)
 
-    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
-        return dict(self._ask("run", dict(inputs)))
+    def run(self, inputs: Tensors, signature: str = "") -> dict[str, NDArray[Any]]:
+        return dict(self._ask("run", dict(inputs), signature))
 
     def trace(self, inputs: Tensors, names: Sequence[str]) -> dict[str, NDArray[Any]]:
         return dict(self._ask("trace", dict(inputs), names))

@@ -50,7 +50,7 @@ class OnnxOracle:
         self._traced: tuple[str, ...] = ()
         self._tracer: onnxruntime.InferenceSession | None = None
 
-    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
+    def run(self, inputs: Tensors, signature: str = "") -> dict[str, NDArray[Any]]:
         self._session = self._session or self._open(self._read(self._outputs))
         return self._predict(self._session, inputs)
 

@@ -42,7 +42,7 @@ class PaddleOracle:
         self._path = path
         self._session = _Session(path, outputs)
 
-    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
+    def run(self, inputs: Tensors, signature: str = "") -> dict[str, NDArray[Any]]:
         return self._session.run(inputs)
 
     def trace(self, inputs: Tensors, names: Sequence[str]) -> dict[str, NDArray[Any]]:

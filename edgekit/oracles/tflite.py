@@ -1,6 +1,7 @@
 """A TFLite model in LiteRT."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,32 +33,41 @@ class LiteRtOracle:
         tensors = [tensor for each in self._model.subgraphs for tensor in each.tensors]
         self._has_state = any(tensor.isVariable or tensor.type == schema.TensorType.RESOURCE for tensor in tensors)
         self._session: Session | None = None
-        self._history: list[Tensors] = []
+        self._entered = [self._boundary]
+        """The signatures that have run. LiteRT may lack an operator of the others, so they are left out."""
+        self._history: list[tuple[Tensors, int]] = []
 
-    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
-        self._session = self._session or self._open(self._boundary.outputs)
+    def run(self, inputs: Tensors, signature: str = "") -> dict[str, NDArray[Any]]:
+        if signature and signature not in [each.signature for each in self._entered]:
+            self._entered.append(tflite_file.find_boundary(self._model, signature, ()))
+            self._session = None
+        position = [each.signature for each in self._entered].index(signature) if signature else 0
+        self._session = self._session or self._open(self._entered)
+        outputs = self._session.run(inputs, position)
         if self._has_state:
-            self._history.append({name: np.array(array) for name, array in inputs.items()})
-        return self._session.run(inputs)
+            self._history.append(({name: np.array(array) for name, array in inputs.items()}, position))
+        return outputs
 
     def trace(self, inputs: Tensors, names: Sequence[str]) -> dict[str, NDArray[Any]]:
         wanted = {name: self._indices[name] for name in names if name in self._indices}
         if not wanted:
             return {}
-        session = self._open(wanted)
-        for earlier in self._history:  # LiteRT cannot copy variables from one interpreter to another
-            session.run(earlier)
+        session = self._open([replace(self._boundary, outputs=wanted), *self._entered[1:]])
         return {name: array for name, array in session.run(inputs).items() if not _may_be_clamped(array)}
 
     def reset(self) -> None:
         if self._has_state:
             self._session, self._history = None, []
 
-    def _open(self, outputs: Mapping[str, int]) -> Session:
-        model = part_of(self._model, self._boundary.subgraph, outputs.values())
+    def _open(self, boundaries: Sequence[tflite_file.Boundary]) -> Session:
+        """With the state that the runs so far have left."""
+        model = part_of(self._model, boundaries)
         for subgraph in model.subgraphs:
             tflite_edits.compute_in_float(model, subgraph, self.in_float)
-        return Session(model, self._boundary, outputs, _resolvers(self._model))
+        session = Session(model, boundaries, _resolvers(self._model))
+        for earlier in self._history:  # LiteRT cannot copy variables from one interpreter to another
+            session.run(*earlier)
+        return session
 
 
 def _may_be_clamped(array: NDArray[Any]) -> bool:

@@ -5,6 +5,7 @@ LiteRT is compared with itself, each layer on the same inputs, so nothing of edg
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,26 +30,30 @@ class AuditedOracle(LiteRtOracle):
 
     def __init__(self, path: Path, outputs: Sequence[str] = (), signature: str = "") -> None:
         super().__init__(path, outputs, signature)
-        self._audit: IsolatedOracle | None = None
-        self._start_audit = partial(IsolatedOracle, f"{__name__}:KernelAudit", path, outputs, signature)
-        self._is_audited = bool(_layers(self._model, self._model.subgraphs[self._boundary.subgraph]))
+        self._start_audit = partial(IsolatedOracle, f"{__name__}:KernelAudit", path, outputs)
+        self._audits: dict[str, IsolatedOracle | None] = {}
+        """By signature. None where there is nothing to audit, or the kernels have failed."""
+        self._findings: dict[str, Sequence[str]] = {}
 
-    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
-        outputs = super().run(inputs)
-        if self._is_audited:
-            try:
-                self._audit = self._audit or self._start_audit()
-                self._audit.run(inputs)
-                self.notices = self._audit.notices
-            except ModelError as error:
-                self._audit, self._is_audited = None, False
-                self.notices = [f"LiteRT's integer kernels fail: {error}. {REFERENCE}"]
+    def run(self, inputs: Tensors, signature: str = "") -> dict[str, NDArray[Any]]:
+        outputs, signature = super().run(inputs, signature), signature or self._boundary.signature
+        try:
+            if signature not in self._audits:
+                subgraph = self._model.subgraphs[tflite_file.find_boundary(self._model, signature, ()).subgraph]
+                self._audits[signature] = self._start_audit(signature) if _layers(self._model, subgraph) else None
+            if audit := self._audits[signature]:
+                audit.run(inputs)
+                self._findings[signature] = audit.notices
+        except ModelError as error:
+            self._audits[signature] = None
+            self._findings[signature] = [f"LiteRT's integer kernels fail: {error}. {REFERENCE}"]
+        self.notices = [notice for found in self._findings.values() for notice in found]
         return outputs
 
     def reset(self) -> None:
         super().reset()
-        if self._audit:
-            self._audit.reset()
+        for audit in filter(None, self._audits.values()):
+            audit.reset()
 
 
 class KernelAudit:
@@ -73,7 +78,7 @@ class KernelAudit:
             f"{steps} steps in {layer}, so an app that runs LiteRT gets other numbers. {REFERENCE}"
         ]
 
-    def run(self, inputs: Tensors) -> dict[str, NDArray[Any]]:
+    def run(self, inputs: Tensors, signature: str = "") -> dict[str, NDArray[Any]]:
         arrays = self._session.run(inputs)
         for layer in self._layers:
             real, integer = arrays[f"float {layer}"], arrays[f"integer {layer}"]
@@ -83,7 +88,7 @@ class KernelAudit:
         return {}
 
     def reset(self) -> None:
-        model = part_of(self._model, self._boundary.subgraph, self._boundary.outputs.values())
+        model = part_of(self._model, [self._boundary])
         subgraph = model.subgraphs[self._boundary.subgraph]
         self._layers = _layers(model, subgraph)
         for each in model.subgraphs:
@@ -93,7 +98,7 @@ class KernelAudit:
             twin = _twin(subgraph, operator)
             subgraph.operators.append(twin)
             outputs |= {f"float {layer}": operator.outputs[0], f"integer {layer}": twin.outputs[0]}
-        self._session = Session(model, self._boundary, outputs or self._boundary.outputs, OPTIMIZED)
+        self._session = Session(model, [replace(self._boundary, outputs=outputs or self._boundary.outputs)], OPTIMIZED)
 
 
 def _layers(model: Any, subgraph: Any) -> dict[str, Any]:

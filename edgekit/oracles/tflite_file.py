@@ -6,8 +6,9 @@ The oracle and the frontend both read through this module, so that they mean the
 import difflib
 import struct
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from mmap import mmap
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items
 ABSENT = -1
 """The tensor index of an optional input that is not given."""
 
+RESOURCE_MAKERS = frozenset({"CALL_ONCE", "VAR_HANDLE", "HASHTABLE"})
 WEIGHTED_OPERATORS = frozenset(
     {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL", "EMBEDDING_LOOKUP"}
     | {"LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "SVDF"}
@@ -36,6 +38,8 @@ class Boundary:
     subgraph: int
     inputs: dict[str, int]
     outputs: dict[str, int]
+    shares_variables: bool = False
+    """Whether other signatures see what it assigns, so that this counts even where no output depends on it."""
 
 
 def read_model(path: Path) -> Any:
@@ -129,9 +133,8 @@ def boundaries(model: Any) -> list[Boundary]:
     if not model.signatureDefs:
         subgraph = model.subgraphs[0]
         names = tensor_names(subgraph)
-        return [
-            Boundary("", 0, *({names[index]: index for index in each} for each in (subgraph.inputs, subgraph.outputs)))
-        ]
+        inputs, outputs = ({names[index]: index for index in each} for each in (subgraph.inputs, subgraph.outputs))
+        return [Boundary("", 0, inputs, outputs)]
 
     def ordered(ports: Any, order: list[int]) -> dict[str, int]:
         positions = {index: position for position, index in enumerate(order)}
@@ -144,6 +147,7 @@ def boundaries(model: Any) -> list[Boundary]:
             each.subgraphIndex,
             ordered(each.inputs, model.subgraphs[each.subgraphIndex].inputs),
             ordered(each.outputs, model.subgraphs[each.subgraphIndex].outputs),
+            len(model.signatureDefs) > 1,
         )
         for each in model.signatureDefs
     ]
@@ -161,20 +165,44 @@ def find_boundary(model: Any, signature: str, outputs: Sequence[str]) -> Boundar
             similar = difflib.get_close_matches(name, indices)
             hint = f". Similar names: {', '.join(map(repr, similar))}" if similar else ""
             raise UsageError(f"the model has no tensor {name!r}{hint}")
-    return Boundary(
-        found.signature, found.subgraph, found.inputs, {name: indices[name] for name in outputs} or found.outputs
-    )
+    if outputs:
+        return replace(found, outputs={name: indices[name] for name in outputs}, shares_variables=False)
+    return found
 
 
-def needed_operators(model: Any, subgraph: Any, outputs: Collection[int]) -> list[Any]:
-    """The operators that these tensors depend on, in order. Once they touch a variable, that is all which touch any."""
+def called_subgraphs(operator: Any) -> list[int]:
+    table = operator.builtinOptions or operator.builtinOptions2
+    return [value for key, value in vars(table).items() if key.endswith("SubgraphIndex")] if table else []
+
+
+def reached_subgraphs(model: Any, starts: Iterable[int]) -> list[int]:
+    """These, and all that they call."""
+    reached = [index for index in dict.fromkeys(starts) if 0 <= index < len(model.subgraphs)]
+    for index in reached:
+        called = dict.fromkeys(
+            each for operator in model.subgraphs[index].operators for each in called_subgraphs(operator)
+        )
+        reached += [each for each in called if each not in reached and 0 <= each < len(model.subgraphs)]
+    return reached
+
+
+def needed_operators(model: Any, boundary: Boundary) -> list[Any]:
+    """The operators that its outputs depend on, in order. Once they touch a variable, that is all which touch any."""
+    subgraph = model.subgraphs[boundary.subgraph]
+
+    def kinds_in(operator: Any) -> set[str]:
+        inner = (model.subgraphs[index] for index in reached_subgraphs(model, called_subgraphs(operator)))
+        return {operator_name(model, each) for each in chain([operator], *(each.operators for each in inner))}
 
     def touches_variables(operator: Any) -> bool:
         types = {subgraph.tensors[index].type for index in operator.inputs if index != ABSENT}
-        return schema.TensorType.RESOURCE in types or operator_name(model, operator) == "CALL_ONCE"
+        return schema.TensorType.RESOURCE in types or not RESOURCE_MAKERS.isdisjoint(kinds_in(operator))
+
+    def assigns(operator: Any) -> bool:
+        return operator_name(model, operator) != "CALL_ONCE" and "ASSIGN_VARIABLE" in kinds_in(operator)
 
     def search(with_variables: bool) -> list[Any]:
-        wanted, kept = set(outputs), []
+        wanted, kept = set(boundary.outputs.values()), []
         for operator in reversed(subgraph.operators):
             if not wanted.isdisjoint(operator.outputs) or (with_variables and touches_variables(operator)):
                 wanted.update(operator.inputs)
@@ -182,5 +210,5 @@ def needed_operators(model: Any, subgraph: Any, outputs: Collection[int]) -> lis
         return kept[::-1]
 
     kept = search(with_variables=False)
-    calls = any(operator_name(model, operator) in ("IF", "WHILE") for operator in kept)
-    return search(with_variables=True) if calls or any(map(touches_variables, kept)) else kept
+    is_seen = boundary.shares_variables and any(map(assigns, subgraph.operators))
+    return search(with_variables=True) if is_seen or any(map(touches_variables, kept)) else kept

@@ -6,11 +6,12 @@ from edgekit.ir import Graph
 
 
 def remove_dead_code(graph: Graph) -> Graph:
-    """State that no output depends on goes too, unless it is an input."""
+    """State that no output depends on goes too, unless it is an input, or another entry may read what it is given."""
     following = {state.current: state.following for state in graph.states}
     pending = [port.value for port in (*graph.inputs, *graph.outputs)]
     pending += [port.trim.count for port in graph.outputs if port.trim]
     pending += [graph.checks.strays] if graph.checks else []
+    pending += [state.current for state in graph.states if state.name and state.following is not state.current]
     live = set()
     while pending:
         value = pending.pop()

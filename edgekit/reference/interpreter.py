@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from edgekit.errors import InputError, ModelError
-from edgekit.ir import Array, Graph, Node, Port, Value
+from edgekit.ir import Array, Graph, Node, Port, StateKey, Value
 from edgekit.ir import operators as op
 from edgekit.ir.values import format_shape
 from edgekit.reference.definitions import evaluate
@@ -60,20 +60,21 @@ def check_indices(graph: Graph, values: Mapping[Value, Array]) -> None:
 
 
 class Interpreter:
-    """Runs one graph again and again, carrying its state."""
+    """Runs one graph again and again, carrying its state. Interpreters that are given one `state` share it."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, state: dict[StateKey, Array] | None = None) -> None:
         self.graph = graph
-        self.reset()
+        self._state = {} if state is None else state
 
     def reset(self) -> None:
-        self._state = {state.current: contents(state.initial, {}) for state in self.graph.states}
+        self._state.clear()
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The outputs by name, as arrays of the caller's own. An index out of range is an InputError."""
         graph = self.graph
-        known = self._state | self._arguments(inputs)
-        self._state = {value: np.array(known[value]) for value in self._state}  # as on a device: given state stays
+        known = {state.current: self._state.get(state.key, contents(state.initial, {})) for state in graph.states}
+        known |= self._arguments(inputs, known)
+        self._state |= {state.key: np.array(known[state.current]) for state in graph.states}  # given state stays
         readers = Counter([*graph.results, *(value for node in graph.nodes for value in node.inputs)])
         for node in graph.nodes:
             _step(node, known)
@@ -82,10 +83,10 @@ class Interpreter:
                 if not readers[value]:
                     known.pop(value, None)
         check_indices(graph, known)
-        self._state = {state.current: contents(state.following, known).copy() for state in graph.states}
+        self._state |= {state.key: contents(state.following, known).copy() for state in graph.states}
         return {port.name: port_output(port, known) for port in graph.outputs}
 
-    def _arguments(self, inputs: Mapping[str, Array]) -> dict[Value, Array]:
+    def _arguments(self, inputs: Mapping[str, Array], carried: Mapping[Value, Array]) -> dict[Value, Array]:
         arguments = {}
         for port in self.graph.inputs:
             if port.name in inputs:
@@ -94,7 +95,7 @@ class Interpreter:
                 if array.shape != port.value.shape:
                     given, wanted = format_shape(array.shape), format_shape(port.value.shape)
                     raise InputError(f"input {port.name!r} has the shape {given}, and the model takes {wanted}")
-            elif port.value not in self._state:
+            elif port.value not in carried:
                 raise InputError(f"input {port.name!r} ({port.value}) is missing")
         return arguments
 

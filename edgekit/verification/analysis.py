@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from edgekit.ir import Array, Graph, Node, Port, Value
+from edgekit.ir import Array, Graph, Node, Port, StateKey, Value
 from edgekit.ir import operators as op
 from edgekit.ir.operators.elementwise import COMPARISONS
 from edgekit.ir.values import FLOAT16
@@ -120,6 +120,16 @@ def arguments(graph: Graph, inputs: Mapping[str, Array], state: Mapping[Value, A
 
 def following_state(graph: Graph, values: Mapping[Value, Array]) -> dict[Value, Array]:
     return {state.current: contents(state.following, values) for state in graph.states}
+
+
+def recall(graph: Graph, held: Mapping[StateKey, Array]) -> dict[Value, Array]:
+    """This graph's part of the state that a model's entries hold together."""
+    return {state.current: held[state.key] for state in graph.states if state.key in held}
+
+
+def remember(graph: Graph, values: Mapping[Value, Array]) -> dict[StateKey, Array]:
+    """What a prediction adds to that state."""
+    return {state.key: contents(state.following, values) for state in graph.states}
 
 
 def port_values(port: Port) -> list[Value]:

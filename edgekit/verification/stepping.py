@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from edgekit.ir import Array, Graph, Value
 from edgekit.verification.distances import same
-from edgekit.verification.layers.sequence import LayerSequence
+from edgekit.verification.layers.sequence import Carried, LayerSequence
 from edgekit.verification.running.device import Prediction
 from edgekit.verification.running.memories import result_placements
 
@@ -14,9 +14,9 @@ def step_through(
     prediction: Prediction,
     exact: Mapping[Value, Array],
     given: Collection[str] = (),
-    previous: LayerSequence | None = None,
+    left: Carried | None = None,
 ) -> LayerSequence:
-    sequence = LayerSequence(graph, prediction.plan, exact, given, previous)
+    sequence = LayerSequence(graph, prediction.plan, exact, given, left)
     for record in prediction.layers():
         sequence.take(record)
     for placement in result_placements(graph, prediction.plan):

@@ -1,7 +1,7 @@
 """The verdict on one entry on one device. Every input set gets the same three questions, and a pass needs them all."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from edgekit.deployment import Loaded
 from edgekit.errors import InputError, RunnerDiedError
@@ -12,7 +12,7 @@ from edgekit.verification import analysis
 from edgekit.verification.case import Case
 from edgekit.verification.distances import same
 from edgekit.verification.layers.drift import drift_fault
-from edgekit.verification.layers.sequence import LayerSequence
+from edgekit.verification.layers.sequence import Carried, LayerSequence
 from edgekit.verification.outputs.judge import worse
 from edgekit.verification.report.results import Fault, LayerResult, OutputResult, Result, layer_fault
 from edgekit.verification.running.device import Prediction, carried_state, fatal_layer
@@ -22,8 +22,19 @@ from edgekit.verification.stepping import first_unsteady_layer, step_through
 from edgekit.verification.tolerance import Plain, budget
 
 
+@dataclass
+class DeviceState:
+    """What a device's layers have left. The verdicts on signatures that share variables have one together."""
+
+    left: Carried = field(default_factory=dict)
+    is_followed: bool = True
+    """Not once a prediction has run without being stepped through."""
+
+
 class Verdict:
-    def __init__(self, loaded: Loaded, reference: Reference, plain: Plain | None = None) -> None:
+    def __init__(
+        self, loaded: Loaded, reference: Reference, plain: Plain | None = None, state: DeviceState | None = None
+    ) -> None:
         self.loaded = loaded
         self.reference = reference
         self.tolerance = plain or budget(loaded.plan.precision)
@@ -37,6 +48,7 @@ class Verdict:
         self._outputs: dict[str, OutputResult] = {}
         self._layers: list[LayerResult] = []
         self._count = 0
+        self._state = state or DeviceState()
 
     def check(self, case: Case) -> None:
         if self.crashed:
@@ -73,15 +85,16 @@ class Verdict:
 
     def _check(self, case: Case, prediction: Prediction) -> None:
         """After a fault the verdict stands, and the other input sets only add to the outputs' figures."""
+        steps = self._state.is_followed = self._state.is_followed and self.reference.knows_layers and not self.fault
         try:
             actual = self.loaded.predict(case.record.inputs)
         except InputError as error:  # the host has taken these inputs, so the device is at fault
             if not self.fault:
-                found = self._step(case, prediction).fault if self.reference.knows_layers else None
+                found = self._step(case, prediction).fault if steps else None
                 self.fault = found or Fault("drift", f"the device refuses an index that is right on the host: {error}")
                 self.failing_case = case
             return
-        sequence = self._step(case, prediction) if self.reference.knows_layers and not self.fault else None
+        sequence = self._step(case, prediction) if steps else None
         outputs = case.judge(actual, sequence.choices if sequence else {}, self.tolerance)
         if not self.fault:
             wrong = next((each.name for each in outputs if not each.passed), None)
@@ -99,8 +112,9 @@ class Verdict:
 
     def _step(self, case: Case, prediction: Prediction) -> LayerSequence:
         graph, record = self.reference.graph, case.record
-        previous, self.sequence = self.sequence if graph.states else None, None
-        self.sequence = sequence = step_through(graph, prediction, record.values, record.inputs, previous)
+        self.sequence = None
+        self.sequence = sequence = step_through(graph, prediction, record.values, record.inputs, self._state.left)
+        self._state.left |= sequence.left()
         self._layers = list(map(_worst_of, sequence.layers, self._layers or sequence.layers))
         return sequence
 

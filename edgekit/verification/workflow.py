@@ -73,8 +73,8 @@ def verify(
         if calibration is not None or model.lacks_choice(precision):
             if calibration is None and inputs is not None:
                 spool = stack.enter_context(Spool())
-                for _, arrays in route(model.contents.entries, inputs):
-                    spool.append(arrays)
+                for each in inputs:
+                    spool.append(next(route(model.contents.entries, [each]))[1])
                 calibration = inputs = spool
             calibrated = calibrate(model, calibration, seed)
             model = calibrated.model

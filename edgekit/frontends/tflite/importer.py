@@ -14,8 +14,9 @@ from edgekit.frontends.registry import Converter
 from edgekit.frontends.request import DeclaredInput, ImportRequest, Signature
 from edgekit.frontends.tflite import calls
 from edgekit.frontends.tflite.reader import ModelReader
+from edgekit.frontends.tflite.sharing import Uses, shared_variables
 from edgekit.frontends.tflite.table import Item, Node
-from edgekit.frontends.tflite.tensors import dtype_of, quantization_of, read_constant, shape_of, type_name
+from edgekit.frontends.tflite.tensors import dtype_of, read_constant, shape_of, type_name, zeros
 from edgekit.frontends.tflite.variables import Handle, Variables
 from edgekit.ir import Graph, Port, Value, limits
 from edgekit.ir.operators.base import require
@@ -57,10 +58,11 @@ def _declare(name: str, tensor: Any) -> DeclaredInput:
 def import_graph(path: Path, request: ImportRequest) -> Graph:
     reader = ModelReader(path, request.pool)
     boundary = tflite_file.find_boundary(reader.model, request.signature, request.outputs)
-    carried: set[Handle] = set()
+    shared = shared_variables(reader.model, boundary.subgraph) if boundary.shares_variables else Uses()
+    carried = set(shared.assigned)
     while True:  # a variable counts as a constant until an import has seen it assigned
         importer = Importer(reader, carried)
-        graph = importer.convert(path.name, boundary, request)
+        graph = importer.convert(path.name, boundary, shared, request)
         if importer.variables.changed <= carried:
             return graph
         carried |= importer.variables.changed
@@ -77,7 +79,7 @@ class Importer:
         self._callers: list[int] = []
         self._calls = 0
 
-    def convert(self, file_name: str, boundary: Boundary, request: ImportRequest) -> Graph:
+    def convert(self, file_name: str, boundary: Boundary, shared: Uses, request: ImportRequest) -> Graph:
         graph, scope = self.graph, Scope(self, boundary.subgraph)
         for name, index in boundary.inputs.items():
             dtype = dtype_of(scope.tensors[index])
@@ -88,7 +90,12 @@ class Importer:
                 else graph.input(name, dtype, request.shapes[name])
             )
         subgraph = self.model.subgraphs[boundary.subgraph]
-        operators = tflite_file.needed_operators(self.model, subgraph, boundary.outputs.values())
+        for handle, tensor in shared.inherited.items():
+            if handle in shared.assigned and handle not in shared.initialized:
+                self.variables.start(handle, zeros(graph, tensor))
+                graph.notices.append(f"the variable {handle.name!r} is zero until it is assigned, where LiteRT fails")
+        # A variable starts alike in every signature, whichever of them holds the call that initialises it.
+        operators = [*dict.fromkeys(shared.initialized.values()), *tflite_file.needed_operators(self.model, boundary)]
         refusals: Refusals[int] = Refusals(file_name, len(subgraph.operators))
         for operator in operators:
             with graph.source(scope.label(operator)[1]):
@@ -103,8 +110,6 @@ class Importer:
         self.variables.finish()
         if any(any(tflite_file.dynamic_range_weights(self.model, each)) for each in self.model.subgraphs):
             graph.notices.append(DYNAMIC_RANGE_NOTICE)
-        if self.variables.latest and len(self.model.signatureDefs or ()) > 1:
-            graph.notices.append("each signature has its own copy of the model's variables, while LiteRT shares them")
         ports = [scope.port(name, index) for name, index in boundary.outputs.items()]
         return graph.finish(ports, {scope.names[index]: value for index, value in computed.items()})
 
@@ -195,7 +200,5 @@ class Scope:
         """The state of a recurrent layer, which starts as a real zero."""
         graph, variables, tensor = self._importer.graph, self._importer.variables, self.tensors[index]
         if self._handle(index) not in variables.latest:
-            quantization = quantization_of(tensor)
-            zero = graph.constant(quantization.zero_point[0] if quantization else 0, dtype_of(tensor))
-            variables.start(self._handle(index), graph.broadcast(zero, shape_of(tensor)))
+            variables.start(self._handle(index), zeros(graph, tensor))
         return variables.read(self._handle(index))

@@ -68,6 +68,13 @@ def quantization_of(tensor: Any) -> Quantization | None:
     return Quantization(np.array(parameters.scale, FLOAT32), zero_point, parameters.quantizedDimension)
 
 
+def zeros(graph: Builder, tensor: Any) -> Value:
+    """Real zeros, in the tensor's type and shape."""
+    quantization = quantization_of(tensor)
+    zero = graph.constant(quantization.zero_point[0] if quantization else 0, dtype_of(tensor))
+    return graph.broadcast(zero, shape_of(tensor))
+
+
 def read_constant(graph: Builder, reader: ModelReader, tensor: Any) -> Value | None:
     """None when the file holds no contents for the tensor."""
     if tensor.externalBuffer:

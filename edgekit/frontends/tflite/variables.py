@@ -1,7 +1,7 @@
 """Tensors that a model keeps between predictions."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.ir import Builder, State, Value
@@ -21,6 +21,8 @@ class Variables:
         self.latest: dict[Handle, Value] = {}
         self.changed: set[Handle] = set()
         """Those that were assigned after they had started."""
+        self.initializers: set[int] = set()
+        """The subgraphs that CALL_ONCE has run."""
         self._graph = graph
         self._carried = carried
         self._started: dict[Handle, State] = {}
@@ -30,7 +32,7 @@ class Variables:
         if initial.data is None:
             raise UnsupportedModelError(f"the first value of the variable {handle.name!r} is not constant")
         current = Value(initial.dtype, initial.shape) if handle in self._carried else initial
-        self._started[handle] = State(current, current, initial)
+        self._started[handle] = State(current, current, initial, f"{handle.container!r}/{handle.name!r}")
         self.latest[handle] = current
 
     def read(self, handle: Handle) -> Value:
@@ -47,5 +49,5 @@ class Variables:
     def finish(self) -> None:
         for handle, state in self._started.items():
             if handle in self._carried:
-                self._graph.states.append(State(state.current, self.latest[handle], state.initial))
+                self._graph.states.append(replace(state, following=self.latest[handle]))
                 self._graph.notices.append("the model keeps state from one prediction to the next until it is reset")

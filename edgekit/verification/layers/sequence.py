@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from edgekit.ir import Array, Graph, Value
+from edgekit.ir import Array, Graph, StateKey, Value
 from edgekit.ir.values import format_shape
 from edgekit.plan import Layer, Placement, Plan
 from edgekit.reference.interpreter import contents
@@ -14,9 +14,12 @@ from edgekit.verification.report.results import Fault, Kind, LayerResult, layer_
 from edgekit.verification.running.device import LayerRecord
 from edgekit.verification.running.memories import has_clean_padding, without_padding
 
+Carried = dict[StateKey, list[Array]]
+"""Each state, in every type that it lay in."""
+
 
 class LayerSequence:
-    """`exact` holds the interpreter's values for the same inputs. The state is what the `previous` prediction left,
+    """`exact` holds the interpreter's values for the same inputs. The state is what earlier predictions `left`,
     except where `given` inputs replace it.
     """
 
@@ -26,7 +29,7 @@ class LayerSequence:
         plan: Plan,
         exact: Mapping[Value, Array],
         given: Collection[str] = (),
-        previous: "LayerSequence | None" = None,
+        left: Carried | None = None,
     ) -> None:
         self.graph, self.plan, self.exact = graph, plan, exact
         self.values: dict[Value, Array] = {}
@@ -42,8 +45,8 @@ class LayerSequence:
         self._copies: defaultdict[Value, list[Array]] = defaultdict(list)  # a value can lie in several types
         replaced = {port.value for port in graph.inputs if port.name in given}
         for state in graph.states:
-            if previous and state.current not in replaced:
-                for array in previous._copies[state.following] or [previous.derive(state.following)]:
+            if left and state.current not in replaced:
+                for array in left.get(state.key, ()):
                     self._note(state.current, array)
         for value in graph.arguments:
             if value not in self.values:
@@ -52,6 +55,10 @@ class LayerSequence:
     @property
     def fault(self) -> Fault | None:
         return min(self._faults, key=lambda fault: fault.layer or 0, default=None)
+
+    def left(self) -> Carried:
+        """The state after this prediction."""
+        return {each.key: self._copies[each.following] or [self.derive(each.following)] for each in self.graph.states}
 
     def take(self, record: LayerRecord) -> None:
         index, layer = record.index, self.plan.layers[record.index]

@@ -3,10 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgekit.ir import Array, Graph, Node, Value
+from edgekit.ir import Array, Graph, Node, StateKey, Value
 from edgekit.ir import operators as op
 from edgekit.ir.values import FLOAT16
 from edgekit.reference import evaluate
@@ -25,34 +26,45 @@ def with_choice(node: Node, arrays: Sequence[Array], choice: Sequence[Array]) ->
     return list(choice)
 
 
+@dataclass
+class NudgedHistory:
+    """The predictions so far, of all the graphs that share their state."""
+
+    earlier: list[tuple["NudgedRuns", Mapping[str, Array]]] = field(default_factory=list)
+    states: dict[int, tuple[int, dict[StateKey, Array]]] = field(default_factory=dict)
+    """By run: the next prediction, and its state."""
+
+
 class NudgedRuns:
     """The nudged twins of one sequence of predictions. Each carries its own state, and runs only when it is asked for.
 
     Runs 2n and 2n + 1 have opposite nudges, so that a value beside a step's edge crosses it in one of them.
     """
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, history: NudgedHistory | None = None) -> None:
         self._graph = graph
-        self._earlier: list[Mapping[str, Array]] = []
-        self._states: dict[int, tuple[int, dict[Value, Array]]] = {}  # by run: the next prediction, and its state
+        self._history = history or NudgedHistory()
 
     def advance(self, inputs: Mapping[str, Array]) -> None:
         """After a prediction on these inputs."""
         if self._graph.states:
-            self._earlier.append(inputs)
+            self._history.earlier.append((self, inputs))
 
     def run(
         self, number: int, inputs: Mapping[str, Array], plain: Mapping[Value, Array], wanted: Collection[Value]
     ) -> dict[Value, Array]:
         """The `wanted` values of the current prediction, with every choice held as it is in the `plain` run."""
-        graph = self._graph
-        reached, state = self._states.get(number, (0, {}))
-        following = [each.following for each in graph.states]
-        for step in range(reached, len(self._earlier)):
-            arguments = analysis.arguments(graph, self._earlier[step], state)
-            state = analysis.following_state(graph, self._predict(number, step, arguments, None, following))
-        self._states[number] = len(self._earlier), state
-        return self._predict(number, len(self._earlier), analysis.arguments(graph, inputs, state), plain, wanted)
+        earlier = self._history.earlier
+        reached, state = self._history.states.get(number, (0, {}))
+        for step, (runs, given) in enumerate(earlier[reached:], reached):
+            following = [each.following for each in runs._graph.states]
+            values = runs._predict(number, step, runs._arguments(given, state), None, following)
+            state |= analysis.remember(runs._graph, values)
+        self._history.states[number] = len(earlier), state
+        return self._predict(number, len(earlier), self._arguments(inputs, state), plain, wanted)
+
+    def _arguments(self, inputs: Mapping[str, Array], state: Mapping[StateKey, Array]) -> dict[Value, Array]:
+        return analysis.arguments(self._graph, inputs, analysis.recall(self._graph, state))
 
     @np.errstate(all="ignore")
     def _predict(

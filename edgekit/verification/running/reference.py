@@ -1,19 +1,19 @@
 """Runs an entry of a model on the host: in the source's own runtime, and in the interpreter."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from edgekit import passes
 from edgekit.conversion import Model, Source
 from edgekit.errors import UsageError
-from edgekit.ir import Array, Graph, Value
+from edgekit.ir import Array, Graph, StateKey, Value
 from edgekit.modelfile import Entry
 from edgekit.oracles.interface import NoReferenceError, Oracle
 from edgekit.reference import Interpreter, check_indices, run_nodes
 from edgekit.reference.interpreter import port_output
 from edgekit.verification import analysis
-from edgekit.verification.running.nudging import NudgedRuns
+from edgekit.verification.running.nudging import NudgedHistory, NudgedRuns
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,24 @@ class HostRecord:
     """A runtime cannot be given the state that it hides, so only its first prediction can be run again."""
 
 
+@dataclass
+class HostState:
+    """What the host carries from one prediction to the next. Signatures that share variables have one together."""
+
+    oracle: Oracle | None = None
+    unchecked: str = ""
+    """Why the source's runtime, though installed, is not the reference."""
+    values: dict[StateKey, Array] = field(default_factory=dict)
+    stand_in: dict[StateKey, Array] = field(default_factory=dict)
+    """That of the interpreter where it is the reference."""
+    nudged: NudgedHistory = field(default_factory=NudgedHistory)
+    latest: tuple[NudgedRuns, Mapping[str, Array]] | None = None
+
+
 class Reference:
     """The source model's runtime where there is one, else the interpreter. It carries state from run to run."""
 
-    def __init__(self, model: Model, entry: Entry) -> None:
+    def __init__(self, model: Model, entry: Entry, state: HostState | None = None) -> None:
         self.model, self.entry = model, entry
         self.source = source = model.source
         self.is_foreign = source is not None and source.hash != model.contents.source_hash
@@ -43,18 +57,14 @@ class Reference:
         """With its weights."""
         self.knows_layers = self.graph is entry.graph or analysis.same_structure(entry.graph, self.graph)
         self.random = analysis.random_values(self.graph)
-        self.nudged = NudgedRuns(self.graph)
-        self._runtime: Oracle | Interpreter = (
-            source.oracle(entry) if source and source.has_runtime else Interpreter(self.raw if source else self.graph)
-        )
-        self._unchecked = ""
-        """Why the source's runtime, though installed, is not the reference."""
-        self._state: dict[Value, Array] = {}
-        self._latest: Mapping[str, Array] | None = None
+        self._state = state = state or HostState()
+        self.nudged = NudgedRuns(self.graph, state.nudged)
+        if source and source.has_runtime and not (state.oracle or state.unchecked):
+            state.oracle = source.oracle(entry)
 
     @property
     def name(self) -> str:
-        return "interpreter" if isinstance(self._runtime, Interpreter) else self._runtime.name
+        return self._state.oracle.name if self._state.oracle else "interpreter"
 
     @cached_property
     def raw(self) -> Graph:
@@ -68,7 +78,7 @@ class Reference:
     @cached_property
     def tracer(self) -> Oracle | None:
         """A runtime of its own, so that tracing leaves the reference's state alone."""
-        return None if isinstance(self._runtime, Interpreter) else self._source.oracle(self.entry)
+        return self._state.oracle and self._source.oracle(self.entry)
 
     @property
     def _source(self) -> Source:
@@ -77,32 +87,38 @@ class Reference:
         return self.source
 
     def run(self, inputs: Mapping[str, Array]) -> HostRecord:
-        graph, is_first = self.graph, self._latest is None
-        values = run_nodes(graph.nodes, analysis.arguments(graph, inputs, self._state))
+        graph, state, is_first = self.graph, self._state, self._state.latest is None
+        values = run_nodes(graph.nodes, analysis.arguments(graph, inputs, analysis.recall(graph, state.values)))
         check_indices(graph, values)  # before a runtime that would refuse them in its own words, or crash
-        try:
-            outputs = self._runtime.run(inputs)
-        except NoReferenceError as error:
-            self._runtime, self._unchecked = Interpreter(self.raw), str(error)
-            outputs = self._runtime.run(inputs)
+        outputs = self._outputs(inputs)
         if missing := [port.name for port in self.entry.graph.outputs if port.name not in outputs]:
             raise UsageError(f"the reference is another model: it gives {', '.join(outputs)}, not {', '.join(missing)}")
-        if self._latest is not None:
-            self.nudged.advance(self._latest)
-        self._latest, self._state = inputs if graph.states else {}, analysis.following_state(graph, values)
+        if state.latest:
+            state.latest[0].advance(state.latest[1])
+        state.latest = self.nudged, inputs if graph.states else {}
+        state.values |= analysis.remember(graph, values)
         drawn = {port.name: port_output(port, values) for port in graph.outputs if port.value in self.random}
         shows_state = {port.value for port in graph.inputs}.issuperset(graph.arguments)
         return HostRecord(inputs, values, outputs, {**outputs, **drawn}, is_first or shows_state)
+
+    def _outputs(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        state = self._state
+        if state.oracle and self.source:
+            try:
+                return state.oracle.run(inputs, self.source.signature_of(self.entry))
+            except NoReferenceError as error:
+                state.oracle, state.unchecked, state.stand_in = None, str(error), dict(state.values)
+        return Interpreter(self.raw if self.source else self.graph, state.stand_in).run(inputs)
 
     def warnings(self) -> list[str]:
         found = list(self.graph.notices)
         if self.source and not self.source.has_runtime:
             extra = f"pip install 'edgekit[{self.source.format}]'"
             found.append(f"the import itself went unchecked: the source's own runtime is missing ({extra})")
-        if self._unchecked:
-            found.append(f"the import itself went unchecked: {self._unchecked}")
-        if not isinstance(self._runtime, Interpreter):
-            found += self._runtime.notices
+        if self._state.unchecked:
+            found.append(f"the import itself went unchecked: {self._state.unchecked}")
+        if self._state.oracle:
+            found += self._state.oracle.notices
         if self.is_foreign:
             found.append(f"the model was not converted from this very {self._source.path.name}")
         if not self.knows_layers:

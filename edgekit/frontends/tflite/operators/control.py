@@ -56,6 +56,9 @@ def loop(
 def initialize(graph: Builder, *, node: Node, init_subgraph_index: int) -> list[Item]:
     """What the subgraph assigns is what the variables hold after a reset."""
     variables = node.program.variables
+    if init_subgraph_index in variables.initializers:
+        return []
+    variables.initializers.add(init_subgraph_index)
     known = set(variables.latest)
     node.program.call(init_subgraph_index, [])
     for handle in [each for each in variables.latest if each not in known]:
