@@ -14,6 +14,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
 
@@ -38,14 +39,25 @@ NAMESPACES = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
 
 
 class Emulator:
-    def __init__(self, platform: str, root: Path) -> None:
+    def __init__(self, platform: str, root: Path, namespaces: Sequence[str] = NAMESPACES) -> None:
         self.platform = platform
+        self.namespaces = namespaces
         self.setup = "true"
         self.qemu = [f"qemu-{MACHINES[platform.partition('-')[2]]}-static", "-L", str(root)]
 
     def run(self, *command: str | Path, requests: bytes = b"", **variables: str) -> bytes:
         libraries = f"LD_LIBRARY_PATH={Path.cwd()}:{OUTPUT / self.platform}"
-        line = [*NAMESPACES, "sh", "-c", f'{self.setup} && "$@"; exit $?', "sh", *self.qemu, "-E", libraries, *command]
+        line = [
+            *self.namespaces,
+            "sh",
+            "-c",
+            f'{self.setup} && "$@"; exit $?',
+            "sh",
+            *self.qemu,
+            "-E",
+            libraries,
+            *command,
+        ]
         result = subprocess.run(line, input=requests, env=os.environ | variables, capture_output=True)
         if result.returncode:
             sys.exit(f"{self.platform}: {command} gave {result.returncode}\n{result.stderr.decode()}")
@@ -72,7 +84,13 @@ def check_android(emulator: Emulator, example: Path) -> str:
     found = json.loads(emulator.runner("describe"))
     assert [each["result"] for each in found["libraries"]] == ["loads, but has no platform", "1 device"], found
 
-    plan, device = adding(), DeviceDescription(**found["devices"][0])
+    check_with_fake_driver(emulator, example)
+    return f"tried {len(tried)} libraries; predict, serve, bench and libedgekit.so work with the fake driver"
+
+
+def check_with_fake_driver(emulator: Emulator, example: Path) -> None:
+    platform = emulator.platform
+    plan, device = adding(), DeviceDescription(**json.loads(emulator.runner("describe"))["devices"][0])
     Path("model.ekm").write_bytes(file_of(StoredPlan(plan, device.key, (hollow_binary(plan.programs[0]),))))
     np.save("x.npy", RAMP)
     assert "programs compiled: 0" in emulator.runner("predict", "model.ekm", "-i", "x.npy", "-o", ".")
@@ -87,11 +105,11 @@ def check_android(emulator: Emulator, example: Path) -> str:
     cached = ["programs compiled: 0" in emulator.runner("bench", example, "--cache", "cache") for _ in range(2)]
     assert cached == [False, True]
 
+    toolchain = Toolchain(platform, Path(tempfile.mkdtemp(dir=Path.cwd())))
     objects = toolchain.compile([HERE / "use_library.c"])
     toolchain.link_executable([*objects, OUTPUT / platform / "libedgekit.so"], Path("use_library").resolve())
     RAMP.tofile("x.bin")
     assert emulator.run("./use_library", "model.ekm", "x.bin") == (2 * RAMP).tobytes()
-    return f"tried {len(tried)} libraries; predict, serve, bench and libedgekit.so work with the fake driver"
 
 
 def check_linux(emulator: Emulator, root: Path, example: Path) -> str:

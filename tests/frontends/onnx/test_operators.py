@@ -1,7 +1,9 @@
 """Operators against ONNX's own tests, and against ONNX Runtime where those leave an opset or a form out."""
 
+import fnmatch
+import tomllib
 import typing
-from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,11 +79,17 @@ EQUATIONS = {
 }
 
 
-def test_onnx_node_tests_pass_or_are_refused():
+def test_onnx_node_tests_pass_but_for_the_listed_refusals():
     tests = [test for test in onnx_node_tests.collect() if onnx_node_tests.is_common(test)]
+    listed = tomllib.loads(Path(__file__).with_name("refused_node_tests.toml").read_text())
+    names = [test.name for test in tests]
+    expected = {name: words for words in listed for pattern in listed[words] for name in fnmatch.filter(names, pattern)}
     outcomes = list(onnx_node_tests.outcomes(tests, device=None, target=None, batch_size=50))
+    assert len(outcomes) == len(tests) > 1000
     assert [each for each in outcomes if each[1] in ("wrong", "crashed")] == []
-    assert Counter(outcome for _, outcome, _ in outcomes)["passed"] > 0.85 * len(tests)
+    refused = {name: reason for name, outcome, reason in outcomes if outcome == "refused"}
+    assert refused.keys() == expected.keys()
+    assert {name: reason for name, reason in refused.items() if expected[name] not in reason} == {}
 
 
 def test_each_opset_keeps_its_own_semantics():
