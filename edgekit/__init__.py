@@ -19,25 +19,52 @@ from edgekit.errors import (
 
 __version__ = "0.1.0"
 __all__ = [
-    "ConverterError", "DeviceError", "EdgekitError", "HalfRangeWarning", "ImageInput", "InputError", "Model",
-    "ModelError", "Predictor", "Report", "UnsupportedModelError", "UsageError", "convert", "deploy", "export", "load",
-    "testing", "verify",
+    "BenchReport", "CleanReport", "CompareReport", "ConvertedModel", "ConverterError", "DeviceError", "DeviceList",
+    "DoctorReport", "EdgekitError", "HalfRangeWarning", "ImageInput", "InputError", "Inspection", "Model", "ModelError",
+    "PredictReport", "Predictor", "Report", "Reports", "SelftestReport", "TuneReport", "UnsupportedModelError",
+    "UsageError", "bench", "clean", "compare", "convert", "deploy", "doctor", "export", "inspect", "list_devices",
+    "load", "predict", "selftest", "testing", "tune", "verify",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
     from edgekit import testing
-    from edgekit.api import convert, deploy, export, verify
+    from edgekit.api.bench import BenchReport, bench
+    from edgekit.api.compare import CompareReport, compare
+    from edgekit.api.convert import ConvertedModel, convert, export
+    from edgekit.api.deploy import deploy
+    from edgekit.api.devices import CleanReport, DeviceList, DoctorReport, clean, doctor, list_devices
+    from edgekit.api.inspect import Inspection, inspect
+    from edgekit.api.predict import PredictReport, predict
+    from edgekit.api.selftest import SelftestReport, selftest
+    from edgekit.api.tune import TuneReport, tune
+    from edgekit.api.verify import Reports, verify
     from edgekit.conversion import ImageInput, Model, load
     from edgekit.deployment import Predictor
     from edgekit.verification import Report
 else:
+    _HOMES = {
+        "api.bench": "BenchReport bench",
+        "api.compare": "CompareReport compare",
+        "api.convert": "ConvertedModel convert export",
+        "api.deploy": "deploy",
+        "api.devices": "CleanReport DeviceList DoctorReport clean doctor list_devices",
+        "api.inspect": "Inspection inspect",
+        "api.predict": "PredictReport predict",
+        "api.selftest": "SelftestReport selftest",
+        "api.tune": "TuneReport tune",
+        "api.verify": "Reports verify",
+        "conversion": "ImageInput Model load",
+        "deployment": "Predictor",
+        "verification": "Report",
+    }
 
     def __getattr__(name):
         """Imports on first use, since `edgekit --help` and every pytest run on the computer import this module."""
         if name == "testing":
             return _import_module("edgekit.testing")
-        if name in __all__:
-            return getattr(_import_module("edgekit.api"), name)
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(_import_module(f"edgekit.{module}"), name)
         raise AttributeError(f"module 'edgekit' has no attribute {name!r}")
 
     def __dir__():

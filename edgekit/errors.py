@@ -5,6 +5,8 @@ class EdgekitError(Exception):
     """Base of every expected error. `exit_status` is what the command line exits with."""
 
     exit_status = 2
+    report: object = None
+    """When it is raised because every device failed: the call's report, with each device's error."""
 
 
 class UsageError(EdgekitError):

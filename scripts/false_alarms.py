@@ -11,9 +11,8 @@ import sys
 import time
 from collections import Counter
 
-from edgekit.devices import open_device
+from edgekit import verify
 from edgekit.errors import UnsupportedModelError
-from edgekit.verification import verify
 from scripts import known_models
 
 
@@ -27,28 +26,27 @@ def main() -> int:
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     runs, failures = Counter[str](), Counter[str]()
-    with open_device(arguments.device) as device:
-        for path in arguments.models:
-            try:
-                model = known_models.load(path)
-            except UnsupportedModelError as error:
-                print(f"{path} does not convert: {str(error).splitlines()[0]}", flush=True)
-                continue
-            for precision in arguments.precision:
-                began, reports = time.perf_counter(), []
-                for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
-                    inputs = known_models.input_sets(model, seed)
-                    report = verify(model, [device], inputs=inputs, precision=precision, target=arguments.target)
-                    runs[precision] += 1
-                    failures[precision] += not report.passed
-                    if not report.passed:
-                        print(f"seed {seed}: {report}", flush=True)
-                    worst = max((output.relative_error for output in report.results[0].outputs), default=0)
-                    reports.append((worst, report.calibration.half_fraction if report.calibration else None))
-                errors, halves = zip(*reports, strict=True)
-                kept = f", {min(halves):.0%} to {max(halves):.0%} in half" if precision == "auto" else ""
-                each_s = (time.perf_counter() - began) / arguments.seeds
-                print(f"{path} {precision}: largest error {max(errors):.1e}{kept}, {each_s:.1f} s a run", flush=True)
+    for path in arguments.models:
+        try:
+            model = known_models.load(path)
+        except UnsupportedModelError as error:
+            print(f"{path} does not convert: {str(error).splitlines()[0]}", flush=True)
+            continue
+        for precision in arguments.precision:
+            began, reports = time.perf_counter(), []
+            for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
+                inputs = known_models.input_sets(model, seed)
+                report = verify(model, arguments.device, inputs=inputs, precision=precision, target=arguments.target)
+                runs[precision] += 1
+                failures[precision] += not report.passed
+                if not report.passed:
+                    print(f"seed {seed}: {report}", flush=True)
+                worst = max((output.relative_error for output in report.results[0].outputs), default=0)
+                reports.append((worst, report.calibration.half_fraction if report.calibration else None))
+            errors, halves = zip(*reports, strict=True)
+            kept = f", {min(halves):.0%} to {max(halves):.0%} in half" if precision == "auto" else ""
+            each_s = (time.perf_counter() - began) / arguments.seeds
+            print(f"{path} {precision}: largest error {max(errors):.1e}{kept}, {each_s:.1f} s a run", flush=True)
     for precision, count in runs.items():
         print(f"{precision}: {failures[precision]} of {count} runs fail")
     return int(failures["fp32"] + failures["auto"] > 0)

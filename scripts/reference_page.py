@@ -9,16 +9,20 @@ import typer.main
 
 import edgekit
 from edgekit import cli
+from edgekit.api.options import ModelOptions
 from edgekit.cli.commands import COMMANDS
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
-FUNCTIONS = ("convert", "load", "deploy", "verify", "export")
+SHARED = ModelOptions.__annotations__
+FUNCTIONS = "convert load deploy predict verify export bench tune inspect compare selftest list_devices doctor clean"
 
 
 def signature(function) -> str:
-    """Without annotations."""
-    parameters = inspect.signature(function).parameters.values()
-    return str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
+    """Without annotations, and with the shared keywords as `**options`."""
+    parameters = inspect.signature(function).parameters
+    own = [each.replace(annotation=each.empty) for name, each in parameters.items() if name not in SHARED]
+    options = [inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD)] * (len(own) < len(parameters))
+    return str(inspect.Signature([*own, *options]))
 
 
 def commands() -> str:
@@ -43,7 +47,7 @@ def options() -> str:
 
 
 def functions() -> str:
-    found = {name: getattr(edgekit, name) for name in FUNCTIONS}
+    found = {name: getattr(edgekit, name) for name in FUNCTIONS.split()}
     return "\n\n".join(f"`edgekit.{name}{signature(each)}`\n\n{inspect.getdoc(each)}" for name, each in found.items())
 
 

@@ -7,23 +7,34 @@ import pytest
 import typer.main
 
 import edgekit
-from edgekit import cli, compiler, plan
-from edgekit.cli import options
+from edgekit import choices, cli, compiler
 from edgekit.cli.commands import COMMANDS
+from edgekit.inputs.images import FITS
 from scripts import reference_page
 
-NAMES = """ConverterError DeviceError EdgekitError HalfRangeWarning ImageInput InputError Model ModelError Predictor Report
-    UnsupportedModelError UsageError convert deploy export load testing verify"""
+NAMES = """BenchReport CleanReport CompareReport ConvertedModel ConverterError DeviceError DeviceList DoctorReport
+    EdgekitError HalfRangeWarning ImageInput InputError Inspection Model ModelError PredictReport Predictor Report
+    Reports SelftestReport TuneReport UnsupportedModelError UsageError bench clean compare convert deploy doctor export
+    inspect list_devices load predict selftest testing tune verify"""
 TESTING = "Comparison RandomSource allclose assert_close compare conv_sizes gaussian"
-SIGNATURES = {
-    "convert": "(path, *, shapes=None, constants=None, outputs=None, state=None, entry=None, image_input=None, "
-    "calibration=None)",
-    "load": "(path)",
-    "deploy": "(model, device=None, *, precision=None, target=None, entry=None, calibration=None, **options)",
-    "verify": "(model, device=None, *, inputs=None, precision=None, target=None, entry=None, calibration=None, "
-    "layers=False, rtol=None, atol=None, seed=0, reference=None, repro=None, **options)",
-    "export": "(model, path, device=None, *, precision=None, target=None, entry=None, calibration=None, **options)",
-    "ImageInput": "(*, name='', mean=(), std=(), bgr=False)",
+SOURCE = "shapes constants outputs state entry image_input precision"
+SHARED = f"{SOURCE} inputs calibration mean std bgr fit preset"
+PARAMETERS = {  # positional ones in their order, and keywords
+    "convert": ("path", f"output {SHARED}"),
+    "load": ("path", ""),
+    "deploy": ("model device", f"target {SHARED}"),
+    "predict": ("model device", f"target output top labels on_prediction {SHARED}"),
+    "verify": ("model device", f"target layers rtol atol seed reference report repro timed on_report {SHARED}"),
+    "export": ("model path device", f"target libraries {SHARED}"),
+    "bench": ("model device", f"target runs layers trace {SHARED}"),
+    "tune": ("model device", f"target budget import_from export_to {SHARED}"),
+    "inspect": ("model", f"target layers {SOURCE}"),
+    "compare": ("actual expected", "rtol atol equal_nan"),
+    "selftest": ("device", "seed only thorough"),
+    "list_devices": ("device", ""),
+    "doctor": ("device", ""),
+    "clean": ("device", "tuning"),
+    "ImageInput": ("", "name mean std bgr"),
 }
 MEMBERS = {
     "Model": "inputs outputs entries save",
@@ -59,9 +70,20 @@ def test_the_public_names():
         assert set(members.split()) <= {*dir(kind), *inspect.get_annotations(kind)}
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
-def test_the_signatures(name):
-    assert reference_page.signature(getattr(edgekit, name)) == SIGNATURES[name]
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_the_parameters(name):
+    parameters = inspect.signature(getattr(edgekit, name)).parameters.values()
+    keywords = {each.name for each in parameters if each.kind == each.KEYWORD_ONLY}
+    positional = [each.name for each in parameters if each.name not in keywords]
+    assert (positional, keywords) == (PARAMETERS[name][0].split(), set(PARAMETERS[name][1].split()))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_flag_is_a_python_argument(name):
+    function = getattr(edgekit, {"deploy": "verify", "devices": "list_devices"}.get(name, name))
+    spelt_otherwise = {"model", "models", "image_name", *["output"] * (name == "export")}
+    flags = {each.name for each in COMMANDS[name].parameters} - spelt_otherwise
+    assert flags <= {*inspect.signature(function).parameters}
 
 
 def test_the_commands_and_their_flags():
@@ -73,9 +95,8 @@ def test_the_commands_and_their_flags():
     assert flags == {name: {*text.split(), "--json", "-v", "--verbose"} for name, text in FLAGS.items()}
 
 
-def test_the_command_line_offers_every_precision_and_target():
-    assert get_args(options.Precision) == get_args(plan.Precision)
-    assert set(get_args(options.Target)) == set(compiler.TARGETS)
+def test_every_target_and_fit_can_be_chosen():
+    assert (set(get_args(choices.Target)), set(get_args(choices.Fit))) == (set(compiler.TARGETS), set(FITS))
 
 
 def test_the_version_is_printed(capsys):

@@ -1,4 +1,4 @@
-"""The command line. `commands.py` declares it, and each command's module does the work: parse, call, print."""
+"""The command line. `commands.py` declares it, and each command's module calls one function of `api` and prints."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ import typer
 
 from edgekit import __version__
 from edgekit.cli.commands import COMMANDS
-from edgekit.cli.options import COMMON, VERBOSE, Destination, option
+from edgekit.cli.options import COMMON, VERBOSE, option
 from edgekit.cli.running import execute, fail
 from edgekit.cli.signals import until_signalled
 from edgekit.errors import UsageError
@@ -49,8 +49,7 @@ def application(wanted: Collection[str]) -> typer.Typer:
         def call(**options: Any) -> int | None:
             if name is None:
                 return everywhere.update(options)
-            destinations = [options[each.name] for each in parameters if isinstance(each, Destination)]
-            return execute(name, destinations, verbose=options.pop("verbose") or everywhere["verbose"], **options)
+            return execute(name, verbose=options.pop("verbose") or everywhere["verbose"], **options)
 
         call.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         return call

@@ -1,20 +1,16 @@
 """`edgekit clean`."""
 
-from collections.abc import Sequence
+from typing import Any
 
-from edgekit import deployment
+from edgekit.api.devices import CleanReport, clean
 from edgekit.cli import printing
-from edgekit.cli.running import Outcome, fail
-from edgekit.devices import resolve_names
-from edgekit.errors import EdgekitError
+from edgekit.cli.running import fail
 
 
-def run(devices: Sequence[str], tuning: bool) -> Outcome:
-    freed, errors, status = {}, {}, 0
-    for place, outcome in deployment.clean(resolve_names(devices), tuning=tuning).items():
-        if isinstance(outcome, EdgekitError):
-            errors[place], status = str(outcome), max(status, fail(outcome))
-        else:
-            freed[place] = outcome
-            printing.show(f"{place}: freed {printing.size(outcome)}")
-    return Outcome({"freed_bytes": freed, "errors": errors}, status)
+def run(**options: Any) -> CleanReport:
+    report = clean(**options)
+    for place, size_bytes in report.freed_bytes.items():
+        printing.show(f"{place}: freed {printing.size(size_bytes)}")
+    for error in report.errors.values():
+        fail(error)
+    return report

@@ -1,21 +1,21 @@
-"""Every command, with its help, options and examples. The module of the same name runs it."""
+"""Every command, with its help, options and examples. The module of the same name calls the API and prints."""
 
 from dataclasses import dataclass
 from inspect import Parameter
 from pathlib import Path
 
+from edgekit.choices import ATOL, BENCH_RUNS, RTOL, TUNING_BUDGET_S, Target
 from edgekit.cli.options import (
     CHECKING,
     CONVERSION,
     DEVICES,
     IMAGE_INPUT,
-    JOB,
     MODEL,
     MODEL_HELP,
+    MODEL_OPTIONS,
     MODELS,
     PRECISION,
     TARGET,
-    Target,
     argument,
     destination,
     flag,
@@ -31,13 +31,13 @@ class Command:
     examples: list[str]
 
 
-SURVEYED = repeated("-d --device devices", "DEVICE", "Looks at this device only. May be repeated.")
+SURVEYED = repeated("-d --device", "DEVICE", "Looks at this device only. May be repeated.")
 
 COMMANDS = {
     "deploy": Command(
         "Converts, pushes, loads, verifies and times a model.\n\n"
         "Only what a device lacks is pushed or built. Devices run in parallel, and several models end in one table.",
-        [MODELS, DEVICES, *JOB, TARGET, *CHECKING],
+        [MODELS, DEVICES, *MODEL_OPTIONS, TARGET, *CHECKING],
         ["example", "model.onnx -d SERIAL --precision auto -i photos/", "a.onnx b.tflite -d all"],
     ),
     "predict": Command(
@@ -46,10 +46,10 @@ COMMANDS = {
         [
             MODEL,
             option("-d --device", str | None, "DEVICE", "An adb serial, local[:N] or native[:N]."),
-            destination("-o --output", "OUT.npz", "Saves the outputs in an .npz, an .npy or a folder.", folder=True),
-            option("--top", int | None, "N", "How many classes to list.", min=1),
+            destination("-o --output", "OUT.npz", "Saves the outputs in an .npz, an .npy or a folder."),
+            option("--top", int | None, "N", "How many classes to list."),
             option("--labels", Path | None, "FILE", "The name of one class on each line."),
-            *JOB,
+            *MODEL_OPTIONS,
             TARGET,
         ],
         [
@@ -62,12 +62,12 @@ COMMANDS = {
         "Checks a model on a device against a CPU reference.\n\n"
         "The reference is the source model's own runtime, or for an .ekm the NumPy interpreter. Without -i, inputs "
         "are generated. A failure names the first bad layer.",
-        [MODELS, DEVICES, *JOB, TARGET, *CHECKING],
+        [MODELS, DEVICES, *MODEL_OPTIONS, TARGET, *CHECKING],
         ["example --layers", "model.onnx --precision fp16 --report report.html", "app.ekm --reference model.onnx"],
     ),
     "convert": Command(
         "Writes a model's graph and weights as an .ekm file.",
-        [MODEL, destination("-o --output", "OUT.ekm", "The file to write.", ...), *JOB, *IMAGE_INPUT],
+        [MODEL, destination("-o --output", "OUT.ekm", "The file to write.", ...), *MODEL_OPTIONS, *IMAGE_INPUT],
         ["example -o digits.ekm", "ocr.onnx --shape 1x3x48x320 --shape 1x3x48x640 -o ocr.ekm"],
     ),
     "export": Command(
@@ -79,9 +79,9 @@ COMMANDS = {
             MODEL,
             destination("-o --output", "APP.ekm", "The file to write.", ...),
             DEVICES,
-            repeated("--target targets", "NAME", "adreno, mali, powervr, desktop or cpu. May be repeated."),
-            destination("--libraries", "FOLDER", "Also writes libedgekit.so, edgekit.h and a CMake file.", folder=True),
-            *JOB,
+            repeated("--target", "NAME", "adreno, mali, powervr, desktop or cpu. May be repeated."),
+            destination("--libraries", "FOLDER", "Also writes libedgekit.so, edgekit.h and a CMake file."),
+            *MODEL_OPTIONS,
             *IMAGE_INPUT,
         ],
         [
@@ -94,10 +94,10 @@ COMMANDS = {
         [
             MODEL,
             DEVICES,
-            option("--runs", int, "N", "Timed predictions.", 50, min=1),
+            option("--runs", int, "N", "Timed predictions.", BENCH_RUNS),
             flag("--layers", "Lists each layer's time, GFLOP/s and GB/s beside the device's peaks."),
             destination("--trace", "OUT.json", "Writes the layers as a Chrome trace, which Perfetto opens."),
-            *JOB,
+            *MODEL_OPTIONS,
             TARGET,
         ],
         ["example --runs 100", "model.onnx --precision fp16 --layers --trace trace.json"],
@@ -107,12 +107,12 @@ COMMANDS = {
         "The results are stored for the device and its driver, and later commands use them. A candidate that crashes "
         "the driver ends the search on local; native and adb devices survive it.",
         [
-            argument("path", str | None, "[MODEL]", f"{MODEL_HELP} Not needed for --export or --import.", None),
+            argument("model", str | None, "[MODEL]", f"{MODEL_HELP} Not needed for --export or --import.", None),
             DEVICES,
-            option("--budget", float, "SECONDS", "How long to search.", 60),
-            destination("--export export_path", "OUT.json", "Then writes all stored results, to share."),
-            repeated("--import import_paths", "FILE", "First adds shared results to the store.", Path),
-            *JOB,
+            option("--budget", float, "SECONDS", "How long to search.", TUNING_BUDGET_S),
+            destination("--export export_to", "OUT.json", "Then writes all stored results, to share."),
+            repeated("--import import_from", "FILE", "First adds shared results to the store.", Path),
+            *MODEL_OPTIONS,
             TARGET,
         ],
         ["model.onnx --budget 120", "--export tuning.json", "--import tuning.json"],
@@ -133,8 +133,8 @@ COMMANDS = {
         [
             argument("actual", Path, "ACTUAL", "An .npy, .npz or ONNX .pb file."),
             argument("expected", Path, "EXPECTED", "Likewise."),
-            option("--rtol", float, "R", "The relative tolerance.", 1e-5),
-            option("--atol", float, "A", "The absolute tolerance.", 1e-8),
+            option("--rtol", float, "R", "The relative tolerance.", RTOL),
+            option("--atol", float, "A", "The absolute tolerance.", ATOL),
             flag("--equal-nan", "NaN matches NaN."),
         ],
         ["phone.npz expected.npz --rtol 1e-3 --atol 1e-5"],

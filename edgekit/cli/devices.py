@@ -1,20 +1,16 @@
-"""`edgekit devices`, and the survey that `doctor` prints in full."""
+"""`edgekit devices`."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from typing import Any
 
 from rich.text import Text
 
+from edgekit.api.devices import DeviceList, list_devices
 from edgekit.cli import printing
-from edgekit.cli.running import Outcome
-from edgekit.devices import in_parallel, resolve_names, survey
-from edgekit.devices.survey import Facts
-from edgekit.errors import DeviceError, EdgekitError
 from edgekit.plan import DeviceDescription
 
 
-def run(devices: Sequence[str]) -> Outcome:
-    found, adb_problem = examine(devices)
+def run(**options: Any) -> DeviceList:
+    found = list_devices(**options)
     rows: list[list[str | Text]] = [
         [
             each.name,
@@ -23,12 +19,13 @@ def run(devices: Sequence[str]) -> Outcome:
             _arithmetic(each.description) if each.description else "",
             ", ".join(filter(None, [each.model, each.android_version and f"Android {each.android_version}", each.abi])),
         ]
-        for each in found
+        for each in found.devices
     ]
     headings = ["device", "state", "OpenCL", "profile", "system" * any(row[4] for row in rows)]
     printing.show(printing.table(headings, rows))
-    printing.warn(filter(None, [adb_problem, *(each.remedy and f"{each.name}: {each.remedy}" for each in found)]))
-    return Outcome({"devices": list(map(asdict, found)), "adb_problem": adb_problem}, status_of(found, devices))
+    remedies = [f"{each.name}: {each.remedy}" for each in found.devices if each.remedy]
+    printing.warn(filter(None, [found.adb_problem, *remedies]))
+    return found
 
 
 def _arithmetic(description: DeviceDescription) -> str:
@@ -40,27 +37,3 @@ def _arithmetic(description: DeviceDescription) -> str:
         "no denormals": "denormals" in description.float_config,
     }
     return ", ".join([description.profile, *(lack for lack, present in features.items() if not present)])
-
-
-def examine(names: Sequence[str]) -> tuple[list[Facts], str | None]:
-    """Of the devices named, or of all. With them, why adb could list none."""
-    adb_problem = None
-    if names:
-        names = resolve_names(names)
-    else:
-        try:
-            names = survey.attached_names()
-        except DeviceError as error:
-            adb_problem = str(error)
-        names = [*names, *survey.local_names()]
-    found = [
-        Facts(name, "failed", str(facts)) if isinstance(facts, EdgekitError) else facts
-        for name, facts in zip(names, in_parallel(survey.examine, names), strict=True)
-    ]
-    return found, adb_problem
-
-
-def status_of(found: Sequence[Facts], named: Sequence[str]) -> int:
-    """Device trouble when one that was named cannot be used, or when none can."""
-    ready = [each.state == "ready" for each in found]
-    return 0 if (all(ready) if named else any(ready)) else DeviceError.exit_status

@@ -1,19 +1,16 @@
 """The options that commands share. Typer reads a function's signature, so each is a parameter of one."""
 
-import os
 from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-Precision = Literal["fp32", "fp16", "fp16-math", "auto"]
-Target = Literal["adreno", "mali", "powervr", "desktop", "cpu", "portable"]
-"""Repeated here because the compiler is slow to import. A test keeps them equal to its own."""
+from edgekit.choices import Fit, Precision, Preset, Target
 
 
 def option(flags: str, kind: Any, metavar: str | None, help: str, default: Any = None, **settings: Any) -> Parameter:
-    """`flags` may end in the name under which `run` gets the value. A `default` of `...` makes it required."""
+    """`flags` may end in the API's keyword for it. A `default` of `...` makes it required."""
     words = flags.split()
     declared = typer.Option(*(word for word in words if word[0] == "-"), metavar=metavar, help=help, **settings)
     return _parameter(words[-1].lstrip("-").replace("-", "_"), Annotated[kind, declared], default)
@@ -31,25 +28,8 @@ def repeated(flags: str, metavar: str, help: str, kind: Any = str) -> Parameter:
     return option(flags, list[kind], metavar, help, [], show_default=False)
 
 
-class Destination(Parameter):
-    """An option that names an output. The command cannot then read that file, or write it twice."""
-
-
-def destination(flags: str, metavar: str, help: str, default: Any = None, folder: bool = False) -> Parameter:
-    """A path that cannot be written is refused before the work starts, not after it."""
-
-    def check(path: Path | None) -> Path | None:
-        if path is None or path.is_char_device():
-            return path
-        if path.is_dir() and not folder:
-            raise typer.BadParameter(f"{path} is a folder.")
-        parent = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
-        if not (folder and not path.suffix) and not os.access(parent, os.W_OK):
-            raise typer.BadParameter(f"the folder {parent} does not exist or cannot be written.")
-        return path
-
-    plain = option(flags, Path | None, metavar, help, default, callback=check, readable=False)
-    return Destination(plain.name, plain.kind, default=plain.default, annotation=plain.annotation)
+def destination(flags: str, metavar: str, help: str, default: Any = None) -> Parameter:
+    return option(flags, Path | None, metavar, help, default, readable=False)
 
 
 def _parameter(name: str, annotation: Any, default: Any) -> Parameter:
@@ -58,12 +38,12 @@ def _parameter(name: str, annotation: Any, default: Any) -> Parameter:
 
 
 MODEL_HELP = "An .onnx, .tflite or .ekm file, a Paddle model, or `example`."
-MODEL = argument("path", str, "MODEL", MODEL_HELP)
-MODELS = argument("paths", list[str], "MODEL...", MODEL_HELP)
+MODEL = argument("model", str, "MODEL", MODEL_HELP)
+MODELS = argument("models", list[str], "MODEL...", MODEL_HELP)
 
-DEVICES = repeated("-d --device devices", "DEVICE", "An adb serial, all, local[:N] or native[:N]. May be repeated.")
+DEVICES = repeated("-d --device", "DEVICE", "An adb serial, all, local[:N] or native[:N]. May be repeated.")
 PRECISION = option(
-    "--precision asked_precision",
+    "--precision",
     Precision | None,
     "NAME",
     "fp32 (the default), fp16 (stores in half), fp16-math (also multiplies in half), or auto (half, and float where "
@@ -87,34 +67,33 @@ CONVERSION = (
 )
 INPUTS = (
     repeated("-i --input inputs", "[NAME=]FILE...", "Pictures, .npy, .npz, .pb, raw .bin, or folders of them."),
-    repeated("--calibrate", "[NAME=]FILE...", "Real inputs for --precision auto, which it implies."),
+    repeated("--calibrate calibration", "[NAME=]FILE...", "Real inputs for --precision auto, which it implies."),
     option("--mean", str | None, "M[,M,M]", "Subtracted from a picture's pixels: 127.5, or in fractions 0.5."),
     option("--std", str | None, "S[,S,S]", "Then divides them. Without --mean and --std, pixels go from 0 to 1."),
     flag("--bgr", "The model takes pictures as blue, green, red."),
     option(
         "--fit",
-        Literal["stretch", "crop", "pad"],
+        Fit,
         "NAME",
         "How a picture takes the input's proportions: stretch, crop (at the centre) or pad (with black).",
         "stretch",
     ),
-    option("--preset", Literal["imagenet"] | None, "imagenet", "Sets --mean and --std to ImageNet's."),
+    option("--preset", Preset | None, "imagenet", "Sets --mean and --std to ImageNet's."),
 )
-JOB = (*INPUTS, *CONVERSION, PRECISION)
-"""With MODEL and IMAGE_INPUT, the arguments of `Job`."""
+MODEL_OPTIONS = (*INPUTS, *CONVERSION, PRECISION)
 IMAGE_INPUT = (
     flag("--image-input", "The model takes uint8 NHWC pixels, and applies --mean, --std and --bgr itself."),
-    option("--image-name", str, "NAME", "Which input that is, where several could be.", "", show_default=False),
+    option("--image-name", str | None, "NAME", "Which input that is, where several could be."),
 )
 
 CHECKING = (
-    flag("--layers", "Checks every layer, and lists them."),
+    flag("--layers", "Lists every layer with its error. They are checked without it too."),
     option("--rtol", float | None, "R", "With --atol, replaces the default tolerance by A + R * abs(expected)."),
     option("--atol", float | None, "A", "See --rtol."),
     option("--seed", int, "N", "Seeds the generated inputs.", 0),
     option("--reference", str | None, "SOURCE_MODEL", "Checks an .ekm against the model that it came from."),
     destination("--report", "OUT.html", "Writes the verdict as one page, with charts."),
-    destination("--repro", "FOLDER", "Writes the smallest graph that still fails.", folder=True),
+    destination("--repro", "FOLDER", "Writes the smallest graph that still fails."),
 )
 
 VERBOSE = flag("-v --verbose", "Logs each step on stderr, and the traceback of an error.")

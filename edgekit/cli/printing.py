@@ -3,18 +3,15 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
 from edgekit.safe_text import printable
 
-log = logging.getLogger("edgekit")
 PIPE_WIDTH = 10_000  # nothing wraps
 quiet = False
 """With `--json`, `show` prints nothing."""
@@ -25,8 +22,15 @@ def configure(as_json: bool, verbose: bool) -> None:
     quiet = as_json
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("[%(relativeCreated)6.0f ms] %(message)s"))
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.DEBUG if verbose else logging.WARNING)
+    for name, shown_by, is_shown in (("edgekit", handler, verbose), ("edgekit.notes", _Notes(), True)):
+        log = logging.getLogger(name)
+        log.handlers, log.propagate = [shown_by], False
+        log.setLevel(logging.DEBUG if is_shown else logging.WARNING)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
 
 
 def _console(stderr: bool = False) -> Console:
@@ -87,27 +91,6 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table
 
 def _text(part: RenderableType) -> RenderableType:
     return Text(printable(part)) if isinstance(part, str) else part
-
-
-@contextmanager
-def working(what: str) -> Iterator[None]:
-    """A spinner on a terminal, and a line with `-v`."""
-    log.info(what)
-    with _console(stderr=True).status(Text(printable(what))):
-        yield
-
-
-@contextmanager
-def progress_bars() -> Iterator[Callable[[str], Callable[..., None]]]:
-    """Gives a function that adds a bar on a terminal, which in turn gives one to call with (done, total)."""
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=_console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bars:
-
-        def add(title: str) -> Callable[[float, float], None]:
-            task = bars.add_task(printable(title), total=None)
-            return lambda done, total: bars.update(task, completed=done, total=total)
-
-        yield add
 
 
 def size(size_bytes: float) -> str:

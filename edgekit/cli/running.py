@@ -4,42 +4,44 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from importlib import import_module
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar, cast
 
 import typer
 
-from edgekit.errors import EdgekitError, UsageError
-from edgekit.files import guarded
-from edgekit.safe_text import printable, strict_json
+from edgekit.errors import EdgekitError, HalfRangeWarning, UsageError
+from edgekit.safe_text import printable
 
-FAILED = 1
 INTERNAL_ERROR = 70
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+Found = TypeVar("Found")
 
 
-@dataclass(frozen=True)
-class Outcome:
-    document: Mapping[str, Any]
-    """What `--json` prints."""
-    status: int = 0
+class Outcome(Protocol):
+    """What a function of `api` gives."""
+
+    @property
+    def exit_status(self) -> int: ...
+
+    def to_json(self) -> dict[str, Any]: ...
 
 
-def execute(name: str, destinations: Sequence[Path | None], as_json: bool, verbose: bool, **options: Any) -> int:
+def execute(name: str, as_json: bool, verbose: bool, **options: Any) -> int:
     """Calls `run` in the command's module, which is imported only now, so that help and completion are quick."""
     try:
-        printing = import_module("edgekit.cli.printing")
+        from edgekit.cli import notation, printing
+
         printing.configure(as_json, verbose)
-        with guarded(*destinations), warnings.catch_warnings():
+        with warnings.catch_warnings():
+            for category in (UserWarning, HalfRangeWarning):  # they are the command's output, whatever -W says
+                warnings.simplefilter("always", category)
             warnings.showwarning = lambda message, *_, **__: printing.warn([str(message)])
-            outcome: Outcome = import_module(f"edgekit.cli.{name}").run(**options)
+            outcome: Outcome = import_module(f"edgekit.cli.{name}").run(**notation.keywords(options))
         if as_json:
-            _print_json(outcome.document)
-        return outcome.status
+            _print_json(outcome.to_json())
+        return outcome.exit_status
     except KeyboardInterrupt:
         typer.echo("interrupted", err=True)
         return INTERRUPTED
@@ -52,6 +54,16 @@ def execute(name: str, destinations: Sequence[Path | None], as_json: bool, verbo
         if verbose or not isinstance(error, EdgekitError) or error.exit_status == INTERNAL_ERROR:
             sys.__excepthook__(type(error), error, error.__traceback__)
         return fail(error, as_json)
+
+
+def reported(function: Callable[..., Found], *arguments: Any, **options: Any) -> Found:
+    """The function's report, even when every device failed."""
+    try:
+        return function(*arguments, **options)
+    except EdgekitError as error:
+        if error.report is None:
+            raise
+        return cast(Found, error.report)
 
 
 def fail(error: Exception, as_json: bool = False) -> int:
@@ -69,4 +81,4 @@ def fail(error: Exception, as_json: bool = False) -> int:
 
 
 def _print_json(document: Mapping[str, Any]) -> None:
-    typer.echo(json.dumps(strict_json(document), indent=2, allow_nan=False))
+    typer.echo(json.dumps(document, indent=2, allow_nan=False))

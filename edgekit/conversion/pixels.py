@@ -20,12 +20,19 @@ CHANNEL_NAME = re.compile(r"(?i)^c$|chan")
 NHWC_TO_NCHW = (0, 3, 1, 2)
 
 
+def as_numbers(given: ArrayLike | None) -> Numbers:
+    try:
+        return () if given is None else tuple(map(float, np.ravel(given)))
+    except (TypeError, ValueError):
+        raise UsageError(f"mean and std take one number, or one for each channel, not {given!r}") from None
+
+
 def on_pixel_scale(mean: ArrayLike | None, std: ArrayLike | None) -> tuple[Numbers, Numbers]:
     """What a user's `mean` and `std` mean for pixels of 0 to 255. An empty one was not given.
 
     Fractions alone, as in 0.5 or 0.485,0.456,0.406, are on the scale of 0 to 1: no one means them otherwise.
     """
-    means, deviations = (() if each is None else tuple(map(float, np.ravel(each))) for each in (mean, std))
+    means, deviations = as_numbers(mean), as_numbers(std)
     if not means and not deviations:
         return (0.0,), (255.0,)
     means, deviations = means or (0.0,), deviations or (1.0,)

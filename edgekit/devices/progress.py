@@ -1,4 +1,4 @@
-"""Reports of pushes and builds, and the bars that show them on a terminal."""
+"""Reports of long steps, and the bars that show them on a terminal."""
 
 import sys
 import threading
@@ -10,28 +10,34 @@ from typing import Literal
 import rich.console
 import rich.progress
 
-Stage = Literal["push", "build"]
+from edgekit.safe_text import printable
+
+Stage = Literal["convert", "calibrate", "push", "build", "tune", "test"]
+ACTIONS: dict[Stage, str] = {
+    "convert": "converting", "calibrate": "calibrating", "push": "pushing", "build": "building kernels",
+    "tune": "tuning", "test": "testing",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Progress:
-    """`done` of `total` bytes pushed, or programs built. A stage ends with `done == total`, even when it fails."""
+    """`done` of `total` bytes, programs or seconds. A stage ends with `done == total`, even when it fails."""
 
     device: str
     stage: Stage
-    done: int
-    total: int
+    done: float
+    total: float
 
 
 OnProgress = Callable[[Progress], None]
 
 
 @contextmanager
-def reporting(on_progress: OnProgress, device: str, stage: Stage, total: int) -> Iterator[Callable[[int], None]]:
+def reporting(on_progress: OnProgress, device: str, stage: Stage, total: float) -> Iterator[Callable[[float], None]]:
     """Gives a function to call with the amount done. A stage that never calls it is not reported."""
     started = False
 
-    def report(done: int) -> None:
+    def report(done: float) -> None:
         nonlocal started
         if done < total:
             started = True
@@ -66,8 +72,8 @@ class TerminalBars:
         key = (progress.device, progress.stage)
         with self._lock:
             if key not in self._tasks:
-                action = "pushing" if progress.stage == "push" else "building kernels"
-                self._tasks[key] = self._bars.add_task(f"{progress.device}: {action}", total=progress.total)
+                title = f"{printable(progress.device)}: {ACTIONS[progress.stage]}"
+                self._tasks[key] = self._bars.add_task(title, total=progress.total)
                 self._bars.start()
             self._bars.update(self._tasks[key], completed=progress.done)
             if progress.done == progress.total:

@@ -1,12 +1,12 @@
-"""Inputs as people have them: tensor files, pictures, folders and label files, and the text that names them."""
+"""Inputs as people have them: tensor files, pictures, folders and label files."""
 
-from edgekit.inputs.images import Preprocessing
+from edgekit.inputs.images import Preprocessing, is_picture
 from edgekit.inputs.labels import Labels
-from edgekit.inputs.samples import Sample, Samples
+from edgekit.inputs.samples import Argument, Sample, Samples
 from edgekit.inputs.slots import Slot, shapes_with_inputs, slots_of_model, slots_of_source
-from edgekit.inputs.tensors import read_tensors, write_npz
+from edgekit.inputs.tensors import read_constant, read_tensors, write_npz
 
 __all__ = [
-    "Labels", "Preprocessing", "Sample", "Samples", "Slot", "read_tensors", "shapes_with_inputs", "slots_of_model",
-    "slots_of_source", "write_npz",
+    "Argument", "Labels", "Preprocessing", "Sample", "Samples", "Slot", "is_picture", "read_constant", "read_tensors",
+    "shapes_with_inputs", "slots_of_model", "slots_of_source", "write_npz",
 ]  # fmt: skip

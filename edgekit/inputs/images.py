@@ -2,14 +2,22 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from edgekit.conversion.pixels import CHANNEL_COUNTS, Numbers, describe_normalization, holds_channels, on_pixel_scale
+from edgekit.conversion.pixels import (
+    CHANNEL_COUNTS,
+    Numbers,
+    as_numbers,
+    describe_normalization,
+    holds_channels,
+    on_pixel_scale,
+)
 from edgekit.conversion.shapes import describe_shape
 from edgekit.errors import InputError, UsageError
 from edgekit.inputs.deep_pictures import DeepPicture, read_deep
@@ -38,11 +46,27 @@ class Preprocessing:
     bgr: bool = False
     fit: str = "stretch"
 
-    def with_imagenet(self) -> Self:
-        if self.mean or self.std:
-            raise UsageError("--preset imagenet sets --mean and --std. Give one or the other")
-        mean, std = (each[::-1] if self.bgr else each for each in (IMAGENET_MEAN, IMAGENET_STD))
-        return replace(self, mean=mean, std=std)
+    @classmethod
+    def asked(
+        cls,
+        mean: ArrayLike | None,
+        std: ArrayLike | None,
+        bgr: bool | None,
+        fit: str | None = None,
+        preset: str | None = None,
+    ) -> Self:
+        """From a user's options, of which None was not given."""
+        means, deviations = as_numbers(mean), as_numbers(std)
+        if preset:
+            if means or deviations:
+                raise UsageError("--preset imagenet sets --mean and --std. Give one or the other")
+            means, deviations = (each[::-1] if bgr else each for each in (IMAGENET_MEAN, IMAGENET_STD))
+        return cls(means, deviations, bool(bgr), fit or cls.fit)
+
+    @property
+    def changes_pixels(self) -> bool:
+        """Whether it asks for more than a size."""
+        return bool(self.mean or self.std or self.bgr)
 
 
 def is_picture(path: Path) -> bool:

@@ -19,6 +19,9 @@ from edgekit.inputs.slots import Slot
 from edgekit.inputs.tensors import RAW_SUFFIXES, TENSOR_SUFFIXES, holds_tensors, read_raw, read_tensors, reading
 from edgekit.ir import Array
 
+Argument = str | os.PathLike[str] | tuple[str, str | os.PathLike[str]]
+"""`[NAME=]PATH` as text, a path, or a name and a path."""
+
 UNNAMED = re.compile(r"(arr_0)?")
 
 
@@ -40,7 +43,7 @@ class Samples:
 
     def __init__(
         self,
-        arguments: Sequence[str],
+        arguments: Sequence[Argument],
         slots: Mapping[str, Slot],
         frozen: Mapping[str, Array],
         preprocessing: Preprocessing,
@@ -88,8 +91,12 @@ class Samples:
     def files(self) -> list[Path]:
         return [file.path for files in self._columns.values() for file in files]
 
-    def _split(self, argument: str) -> tuple[str, str]:
+    def _split(self, argument: Argument) -> tuple[str, str]:
         """Names of both tensors and files may hold `=`."""
+        if isinstance(argument, tuple):
+            return input_name(argument[0], self._slots), os.fspath(argument[1])
+        if not isinstance(argument, str):
+            return "", os.fspath(argument)
         if known := [name for name in self._slots if argument.startswith(f"{name}=")]:
             name = max(known, key=len)
             return name, argument[len(name) + 1 :]

@@ -1,6 +1,7 @@
 """Files of tensors: `.npy`, `.npz`, ONNX's `.pb`, and raw bytes. Nothing is unpickled."""
 
 import math
+import os
 import tokenize
 import zipfile
 import zlib
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.errors import InputError
-from edgekit.files import atomic_file, guard, will_read
+from edgekit.files import atomic_file, guard, user_path, will_read
 from edgekit.files.atomic import Create
 from edgekit.ir import Array, DType, Shape
 from edgekit.ir.values import format_shape
@@ -95,6 +96,14 @@ def _read_onnx(path: Path) -> dict[str, Array]:
         return {tensor.name: onnx.numpy_helper.to_array(tensor)}
     except (DecodeError, TypeError, ValueError, KeyError):
         raise InputError(f"{path} is not an ONNX tensor, or is damaged or cut short") from None
+
+
+def read_constant(name: str, file: str | os.PathLike[str]) -> Array:
+    """A file's array of this name, or its only one."""
+    tensors = read_tensors(user_path(file))
+    if name not in tensors and len(tensors) != 1:
+        raise InputError(f"{file} has no array named {name!r}, only {', '.join(tensors)}")
+    return tensors[name] if name in tensors else next(iter(tensors.values()))
 
 
 def read_raw(path: Path, dtype: DType, shapes: Sequence[Shape]) -> Array:

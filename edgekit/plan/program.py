@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from edgekit.choices import Precision
 from edgekit.plan.layers import Layer
 
-Precision = Literal["fp32", "fp16", "fp16-math", "auto"]
 Extent = tuple[int, int, int]
 
 

@@ -2,6 +2,16 @@
 
 from edgekit.tuning.layer_times import LayerTime, Profile, profile
 from edgekit.tuning.search import TuningResult, tune
-from edgekit.tuning.timing import Benchmark, benchmark, latency
+from edgekit.tuning.timing import Benchmark, benchmark, brief_latency, latency
 
-__all__ = ["Benchmark", "LayerTime", "Profile", "TuningResult", "benchmark", "latency", "profile", "tune"]
+__all__ = [
+    "Benchmark",
+    "LayerTime",
+    "Profile",
+    "TuningResult",
+    "benchmark",
+    "brief_latency",
+    "latency",
+    "profile",
+    "tune",
+]

@@ -1,5 +1,6 @@
 """Where a plan's time goes."""
 
+import math
 from dataclasses import dataclass
 from itertools import accumulate
 from statistics import median
@@ -28,9 +29,9 @@ class LayerTime:
 
 @dataclass(frozen=True)
 class Profile:
-    layers: tuple[LayerTime, ...]
-    peak_gflops: float
-    peak_gigabytes_per_s: float
+    layers: tuple[LayerTime, ...] = ()
+    peak_gflops: float = math.nan
+    peak_gigabytes_per_s: float = math.nan
 
     def trace(self) -> dict[str, Any]:
         """In Chrome's trace format, the layers end to end."""

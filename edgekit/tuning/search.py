@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from edgekit import reference
+from edgekit.choices import TUNING_BUDGET_S
 from edgekit.compiler import CompileOptions, compile_graph
 from edgekit.deployment import Loaded, checked_inputs, plan_for, tuning_store
 from edgekit.deployment.input_checks import Inputs
@@ -44,7 +45,7 @@ def tune(
     entry: Entry,
     device: Device,
     inputs: Inputs,
-    budget_s: float = 60.0,
+    budget_s: float = TUNING_BUDGET_S,
     precision: Precision = "fp32",
     target: str | None = None,
     progress: Callable[[float], None] | None = None,

@@ -1,8 +1,10 @@
 """The latency of a whole model."""
 
+import math
 import time
 from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +12,30 @@ from edgekit.deployment import Predictor
 from edgekit.deployment.input_checks import Inputs
 
 WARM_UP_RUNS = 2
+BRIEF_S = 1.0
+FEWEST_RUNS, MOST_RUNS = 3, 50
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    first_s: float
-    median_s: float
+    first_s: float = math.nan
+    median_s: float = math.nan
     """Of a whole prediction as the host sees it, with upload and read-back."""
-    p90_s: float
-    compute_s: float
+    p90_s: float = math.nan
+    compute_s: float = math.nan
     """Of the dispatches alone, by the device's clock."""
-    transfer_s: float
+    transfer_s: float = math.nan
     """What a prediction takes beyond that."""
-    weight_bytes: int
-    activation_bytes: int
-    dispatches: int
-    thermal_status: int | None
+    weight_bytes: int = 0
+    activation_bytes: int = 0
+    dispatches: int = 0
+    thermal_status: int | None = None
+
+
+class Latency(NamedTuple):
+    median_s: float
+    p90_s: float
+    runs: int
 
 
 def _seconds(predictor: Predictor, inputs: Inputs) -> float:
@@ -41,6 +51,12 @@ def _median_and_p90(times: list[float]) -> tuple[float, float]:
 def latency(predictor: Predictor, inputs: Inputs, runs: int) -> tuple[float, float]:
     """The median and the 90th percentile, in seconds."""
     return _median_and_p90([_seconds(predictor, inputs) for _ in range(WARM_UP_RUNS + runs)][WARM_UP_RUNS:])
+
+
+def brief_latency(predictor: Predictor, inputs: Inputs) -> Latency:
+    """Over as many runs as take about a second."""
+    runs = min(max(int(BRIEF_S / _seconds(predictor, inputs)), FEWEST_RUNS), MOST_RUNS)
+    return Latency(*latency(predictor, inputs, runs), runs)
 
 
 def benchmark(predictor: Predictor, inputs: Inputs, runs: int) -> Benchmark:

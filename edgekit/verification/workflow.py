@@ -18,8 +18,6 @@ from edgekit.errors import DeviceError, EdgekitError, InputError
 from edgekit.ir import Array
 from edgekit.modelfile import Entry
 from edgekit.plan import Precision
-from edgekit.verification.auto.calibration import Calibration, calibrate
-from edgekit.verification.auto.spool import Spool
 from edgekit.verification.case import Case
 from edgekit.verification.generation import generate_inputs
 from edgekit.verification.outputs.coverage import Coverage
@@ -53,11 +51,10 @@ def verify(
     rtol: float | None = None,
     atol: float | None = None,
     seed: int = 0,
-    calibration: Iterable[Inputs] | None = None,
     repro: str | os.PathLike[str] | None = None,
     measure: Measure | None = None,
 ) -> Report:
-    """Checks every entry on each device. A device that fails does not stop the others.
+    """Checks every entry on each device. A device that fails does not stop the others. `auto` needs a calibrated model.
 
     `inputs` is consumed one set at a time, each by the entry that it fits; for a model with state it is a sequence.
     `layers` makes the report's text show every layer. `measure` is called with each predictor once it has been
@@ -66,18 +63,9 @@ def verify(
     check_options(precision, target)
     given = {name: number for name, number in (("rtol", rtol), ("atol", atol)) if number is not None}
     plain = Plain(**given) if given else None
-    calibrated: Calibration | None = None
     references: dict[str, Reference] = {}
     coverages: dict[str, Coverage] = {}
     with ExitStack() as stack:
-        if calibration is not None or model.lacks_choice(precision):
-            if calibration is None and inputs is not None:
-                spool = stack.enter_context(Spool())
-                for each in inputs:
-                    spool.append(next(route(model.contents.entries, [each]))[1])
-                calibration = inputs = spool
-            calibrated = calibrate(model, calibration, seed)
-            model = calibrated.model
         request = Request(model, precision, target, plain, seed, measure)
         checks = [DeviceCheck(device, request, stack.enter_context(ExitStack())) for device in devices]
         for entry, arrays in _input_sets(model, inputs, seed):
@@ -98,14 +86,13 @@ def verify(
         if repro is not None:
             results = _with_repros(results, checks, Path(repro))
 
-    warnings = [*(calibrated.warnings if calibrated else ())]
-    warnings += [warning for name in references for warning in references[name].warnings() + coverages[name].warnings()]
+    warnings = [warning for name in references for warning in references[name].warnings() + coverages[name].warnings()]
     if not all(check.error for check in checks):
         warnings += [
             f"entry {name!r} went unchecked: no input fits it" for name in model.entries if name not in references
         ]
     name = model.source.path.name if model.source else "model"
-    return Report(name, tuple(results), tuple(dict.fromkeys(warnings)), calibrated, shows_layers=layers)
+    return Report(name, tuple(results), tuple(dict.fromkeys(warnings)), shows_layers=layers)
 
 
 class DeviceCheck:

@@ -19,8 +19,8 @@ def read(tmp_path):
     ):
         image.save(tmp_path / "picture.png", **saving)
         slot = Slot(DeclaredInput("x", np.dtype(dtype), shape), shapes)
-        asked = Preprocessing(mean, std, bgr, fit)
-        array, _ = read_picture(tmp_path / "picture.png", slot, asked.with_imagenet() if imagenet else asked)
+        asked = Preprocessing.asked(mean, std, bgr, fit, "imagenet" if imagenet else None)
+        array, _ = read_picture(tmp_path / "picture.png", slot, asked)
         assert array.dtype == dtype
         return array
 

@@ -48,6 +48,19 @@ def default_address() -> str:
     return f"{address or host}:{port}"
 
 
+def _start_server(port: int) -> None:
+    """What adb says is shown only if it fails."""
+    import adbutils
+
+    try:
+        command = [adbutils.adb_path(), "-P", str(port), "start-server"]
+    except adbutils.AdbError:
+        raise NoAdbError(f"adb was not found. {INSTALL_ADB}") from None
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=LONGEST_STALL_S)
+    if done.returncode:
+        raise OSError(f"it did not start. {done.stderr.strip()}")
+
+
 @dataclass(frozen=True)
 class Server:
     address: str = ""
@@ -98,15 +111,13 @@ class Server:
 
         host, port = self._host_and_port()
         try:
-            if self.address or host not in ("127.0.0.1", "localhost"):
-                # adbutils answers a server that it cannot reach by starting one on this computer.
+            try:  # adbutils would answer a server that it cannot reach by starting one on this computer, noisily
                 socket.create_connection((host, port), stall_timeout_s()).close()
-            try:
-                connection = adbutils.AdbClient(host, port).make_connection(stall_timeout_s())
-            except (adbutils.errors.AdbConnectionError, adbutils.AdbTimeout):
-                raise
-            except adbutils.AdbError:
-                raise NoAdbError(f"adb was not found. {INSTALL_ADB}") from None
+            except OSError:
+                if self.address or host not in ("127.0.0.1", "localhost"):
+                    raise
+                _start_server(port)
+            connection = adbutils.AdbClient(host, port).make_connection(stall_timeout_s())
             with connection.conn:  # the connection's own close() sleeps
                 yield connection
         except (adbutils.AdbError, OSError, ValueError, subprocess.TimeoutExpired) as error:

@@ -13,14 +13,14 @@ def test_a_tame_network_stays_in_half(residual):
     assert "generated inputs" in calibration.warnings[0]
 
 
-def test_auto_keeps_only_what_overflows_and_then_passes(tmp_path, local_device):
-    report = verify(chain(tmp_path, 1, 1, 1, 1e2, 1e4, 1e-3, 1e-3, 1, 1, 1), [local_device], precision="auto")
+def test_auto_keeps_only_what_overflows_and_then_passes(tmp_path):
+    report = edgekit.verify(chain(tmp_path, 1, 1, 1, 1e2, 1e4, 1e-3, 1e-3, 1, 1, 1), precision="auto")
     assert report.passed
     assert ("r4",) in [each.nodes for each in report.calibration.kept if "half ends at 65504" in each.reason]
     assert report.calibration.half_fraction >= 0.7
 
 
-def test_a_tensor_whose_rounding_matters_is_found_among_harmless_ones(tmp_path, local_device):
+def test_a_tensor_whose_rounding_matters_is_found_among_harmless_ones(tmp_path):
     text = """(float[8,32] x) => (float[8,32] y) {
         a = MatMul(x, w) b = MatMul(a, w) c = MatMul(b, w) lifted = Add(c, lift)
         normal = LayerNormalization(lifted, ones) d = MatMul(normal, w) y = MatMul(d, w)
@@ -29,7 +29,7 @@ def test_a_tensor_whose_rounding_matters_is_found_among_harmless_ones(tmp_path, 
     calibration = calibrate(model, [normal(8, 32, seed=seed) for seed in range(6)])
     assert ([each.nodes for each in calibration.kept], calibration.warnings) == ([("lifted",)], ())
     calibration.model.save(tmp_path / "calibrated.ekm")
-    report = verify(load(tmp_path / "calibrated.ekm"), [local_device], precision="auto")
+    report = edgekit.verify(load(tmp_path / "calibrated.ekm"), precision="auto")
     assert (report.passed, report.calibration) == (True, None)
 
 
@@ -67,4 +67,4 @@ def test_error_that_state_adds_up_is_seen(tmp_path, local_device):
     model = edgekit.convert(write(tmp_path / "m.onnx", text, w=rotation), state={"next": "h"})
     sequence = [{"x": normal(1, 16, scale=10 * (step == 0))} for step in range(60)]
     assert not verify(model, [local_device], inputs=sequence, precision="fp16").passed
-    assert verify(model, [local_device], inputs=sequence, precision="auto").passed
+    assert edgekit.verify(model, inputs=sequence, precision="auto").passed

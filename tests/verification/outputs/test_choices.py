@@ -60,7 +60,7 @@ def test_labels_of_clusters_far_from_zero_fail_in_half_and_are_right_in_auto(tmp
     }"""
     model = network(tmp_path, text, c=centres, n=(centres**2).sum(axis=1))
     assert not verify(model, [local_device], inputs=points, precision="fp16").passed
-    assert verify(model, [local_device], inputs=points, precision="auto").passed
+    assert verify(calibrate(model, points).model, [local_device], inputs=points, precision="auto").passed
     with deploy(calibrate(model, points).model, local_device, precision="auto") as predictor:
         assert np.array_equal(predictor.predict(points[0])["y"], labels)
 

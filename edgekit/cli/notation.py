@@ -1,17 +1,18 @@
-"""The text of `--shape`, `--constant`, `--state`, `--mean` and `--std`."""
+"""From the text of `--shape`, `--constant`, `--state`, `--mean` and `--std` to the API's keywords."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from edgekit.errors import UsageError
-from edgekit.files import user_path
-from edgekit.inputs.tensors import read_tensors
-from edgekit.ir import Array, Shape
+from edgekit.modelfile.contents import ImageInput
 
+Shape = tuple[int, ...]
 BRACKETS = "[]() \t"
 
 
@@ -34,9 +35,7 @@ def parse_shape(text: str) -> Shape:
     return tuple(map(int, sizes))
 
 
-def parse_numbers(flag: str, text: str | None) -> tuple[float, ...]:
-    if text is None:
-        return ()
+def parse_numbers(flag: str, text: str) -> tuple[float, ...]:
     try:
         return tuple(map(float, re.split(r"\s*,\s*|\s+", text.strip(BRACKETS))))
     except ValueError:
@@ -54,13 +53,13 @@ def parse_pairs(flag: str, form: str, texts: Sequence[str]) -> dict[str, str]:
     return pairs
 
 
-def parse_constants(texts: Sequence[str]) -> dict[str, Array]:
+def parse_constants(texts: Sequence[str]) -> dict[str, Any]:
     """From `NAME=VALUE_OR_FILE` each, a value being a number, true or false, or a list of them."""
     pairs = parse_pairs("--constant", "NAME=VALUE or NAME=FILE", texts)
     return {name: _constant(name, text) for name, text in pairs.items()}
 
 
-def _constant(name: str, text: str) -> Array:
+def _constant(name: str, text: str) -> Any:
     spelt = {"True": "true", "False": "false"}.get(text, text)
     for parse in (json.loads, float, lambda items: json.loads(f"[{items}]")):
         try:
@@ -69,7 +68,27 @@ def _constant(name: str, text: str) -> Array:
             continue
     if not Path(text).suffix:
         raise UsageError(f"--constant {name} takes a number, a list such as [1, 2], or a file, not {text!r}")
-    tensors = read_tensors(user_path(text))
-    if name not in tensors and len(tensors) != 1:
-        raise UsageError(f"{text} has no array named {name!r}, only {', '.join(tensors)}")
-    return tensors[name] if name in tensors else next(iter(tensors.values()))
+    return Path(text)
+
+
+PARSERS: dict[str, Callable[[Any], Any]] = {
+    "shapes": parse_shapes,
+    "constants": parse_constants,
+    "state": partial(parse_pairs, "--state", "OUTPUT=INPUT"),
+    "mean": partial(parse_numbers, "--mean"),
+    "std": partial(parse_numbers, "--std"),
+}
+
+
+def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Each option has the name of its keyword. One that was not given becomes None."""
+    found = {
+        name: None if given in (None, []) else PARSERS[name](given) if name in PARSERS else given
+        for name, given in options.items()
+    }
+    if "image_input" in found:
+        name = found.pop("image_name")
+        if name and not found["image_input"]:
+            raise UsageError("--image-name is for --image-input. Give that too")
+        found["image_input"] = ImageInput(name=name or "") if found["image_input"] else None
+    return found

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from edgekit.cli import notation
 from edgekit.errors import UsageError
-from edgekit.inputs import notation
 
 
 @pytest.mark.parametrize(
@@ -37,9 +37,11 @@ def test_a_constant_is_a_number_or_a_list(text, expected):
     assert notation.parse_constants([f"k={text}"])["k"].tolist() == expected
 
 
-def test_a_constant_can_come_from_a_file(tmp_path):
-    np.savez(tmp_path / "both.npz", j=[1], k=[2])
-    assert notation.parse_constants([f"k={tmp_path / 'both.npz'}"])["k"].tolist() == [2]
+def test_a_constant_can_come_from_a_file(edgekit, write_model):
+    write_model("m.onnx", "g (float[1] x, float[1] k) => (float[1] y) { y = Add(x, k) }")
+    np.savez("both.npz", j=[1], k=[2])
+    np.save("x.npy", [10.0])
+    assert "[12]" in edgekit("predict m.onnx -i x.npy --constant k=both.npz").out
 
 
 @pytest.mark.parametrize("texts", [["k"], ["k="], ["k=many"], ["k=[1, [2]]"], ["k=1", "k=2"]])

@@ -67,7 +67,9 @@ def test_options_that_would_do_nothing_are_refused():
         ({"state": "logits=image"}, "a dict from an output's name"),
         ({"image_input": True}, "an edgekit.ImageInput"),
         ({"device": ["local"]}, "one device"),
-        ({"calibration": EXAMPLE / "samples"}, "arrays, not the path"),
+        ({"calibration": 3}, "arrays or paths"),
+        ({"fit": "cover"}, "Choose from stretch, crop, pad"),
+        ({"mean": "half", "inputs": "example"}, "one number, or one for each channel"),
     ],
 )
 def test_an_argument_of_the_wrong_kind_is_shown_its_form(options, message):

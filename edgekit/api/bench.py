@@ -1,0 +1,81 @@
+"""`edgekit.bench`."""
+
+import json
+import math
+import time
+from dataclasses import asdict, dataclass
+from typing import Any, Unpack
+
+from edgekit import tuning
+from edgekit.api.messages import notes
+from edgekit.api.options import AnyPath, Devices, ModelOptions, destination, listed, public, require_count
+from edgekit.api.pipeline import Pipeline
+from edgekit.api.results import DeviceReport, DeviceResult, on_each_device, raise_if_all_failed
+from edgekit.choices import BENCH_RUNS
+from edgekit.conversion import Model
+from edgekit.devices import Device, resolve_names
+from edgekit.errors import UsageError
+from edgekit.files import atomic_file
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchResult(DeviceResult, tuning.Benchmark, tuning.Profile):
+    """`layers` and the peaks are measured only when `layers` or `trace` asks for them."""
+
+    entry: str = ""
+    runs: int = 0
+    load_s: float = math.nan
+
+    def _json(self) -> dict[str, Any]:
+        unmeasured = vars(tuning.Profile()) if math.isnan(self.peak_gflops) else {}
+        return {key: item for key, item in asdict(self).items() if key not in unmeasured}
+
+
+@dataclass(frozen=True)
+class BenchReport(DeviceReport[BenchResult]):
+    model: str
+
+    def _json(self) -> dict[str, Any]:
+        return {"model": self.model, **super()._json()}
+
+
+@public
+def bench(
+    model: Model | AnyPath,
+    device: Devices = None,
+    *,
+    target: str | None = None,
+    runs: int = BENCH_RUNS,
+    layers: bool = False,
+    trace: AnyPath | None = None,
+    **options: Unpack[ModelOptions],
+) -> BenchReport:
+    """Measures a model's load time, latency and memory, over `runs` predictions on the first of `inputs`.
+
+    `layers` times each layer too, and `trace` writes those times as a Chrome trace.
+    """
+    require_count("--runs", runs)
+    file = destination(trace)
+    with Pipeline(model, options) as pipeline:
+        ready = pipeline.ready()
+        entry, *others = ready.contents.entries
+        inputs, names = pipeline.timing_inputs(entry), resolve_names(listed(device))
+        if file and len(names) > 1:
+            raise UsageError("--trace takes one device at a time")
+        if others:
+            notes.info("timing entry %s. Choose another with --entry: %s", entry.name, ", ".join(ready.entries[1:]))
+
+        def measure(device: Device) -> BenchResult:
+            began = time.perf_counter()
+            with pipeline.deploy(device, target) as predictor:
+                load_s, benchmark = time.perf_counter() - began, tuning.benchmark(predictor, inputs, runs)
+                profile = tuning.profile(predictor.loaded) if layers or file else tuning.Profile()
+            measured = vars(benchmark) | vars(profile)
+            return BenchResult(device=device.name, entry=entry.name, runs=int(runs), load_s=load_s, **measured)
+
+        report = BenchReport(on_each_device(names, measure, BenchResult), pipeline.name)
+    raise_if_all_failed(report.results, report)
+    if file:
+        with atomic_file(file) as stream:
+            stream.write(json.dumps(report.results[0].trace()).encode())
+    return report

@@ -1,0 +1,72 @@
+"""`edgekit.inspect`."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Unpack, cast
+
+from edgekit import compiler, deployment
+from edgekit.api.descriptions import Description, EntryDescription, describe
+from edgekit.api.messages import warn
+from edgekit.api.options import AnyPath, ConversionOptions, ModelOptions, public
+from edgekit.api.pipeline import Pipeline
+from edgekit.api.results import Document
+from edgekit.choices import Precision
+from edgekit.compiler.options import check_options
+from edgekit.conversion import Model, OpenShapeError
+from edgekit.conversion.shapes import is_open
+from edgekit.frontends.request import DeclaredInput
+from edgekit.modelfile import StoredPlan
+
+
+@dataclass(frozen=True)
+class Inspection(Document):
+    model: str
+    format: str
+    declared_inputs: tuple[DeclaredInput, ...]
+    """As a source model declares them: an open dimension is its name."""
+    description: Description | None
+    """None when an open dimension keeps the model from being converted."""
+
+    @property
+    def has_open_shapes(self) -> bool:
+        return any(map(is_open, self.declared_inputs))
+
+    @property
+    def entries(self) -> tuple[EntryDescription, ...]:
+        return self.description.entries if self.description else ()
+
+    def _json(self) -> dict[str, Any]:
+        declared = [{"name": each.name, "dtype": str(each.dtype), "shape": each.shape} for each in self.declared_inputs]
+        held = asdict(self.description) if self.description else {"entries": []}
+        return {"model": self.model, "format": self.format, "declared_inputs": declared, **held}
+
+
+@public
+def inspect(
+    model: Model | AnyPath, *, target: str | None = None, layers: bool = False, **options: Unpack[ConversionOptions]
+) -> Inspection:
+    """Describes a model's inputs, outputs, operators and plans, without a device.
+
+    `target` adds the plan for that kind of GPU, and `layers` the layers of each plan.
+    """
+    with Pipeline(model, cast(ModelOptions, options)) as pipeline:
+        check_options(pipeline.precision, target)
+        source = pipeline.source
+        declared = tuple(source.inputs().values()) if source else ()
+        found = Inspection(pipeline.name, source.format if source else "ekm", declared, None)
+        try:
+            ready = pipeline.ready()
+        except OpenShapeError as error:  # the declared inputs are what the user needs in order to give the shapes
+            warn(str(error))
+            return found
+    if not ready.entry().plans and (target or layers or pipeline.precision != "fp32"):
+        ready = _with_plans(ready, target or "portable", pipeline.precision)
+    return replace(found, description=describe(ready, layers))
+
+
+def _with_plans(model: Model, target: str, precision: Precision) -> Model:
+    device = compiler.generic_description(target)
+    entries = tuple(
+        replace(entry, plans=(StoredPlan(deployment.plan_for(entry, device, precision, target)),))
+        for entry in model.contents.entries
+    )
+    return model.with_entries(entries)

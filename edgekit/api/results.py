@@ -1,0 +1,87 @@
+"""What results have in common, and work that runs on several devices at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from edgekit.devices import Device, in_parallel, open_device
+from edgekit.devices.progress import terminal_bars
+from edgekit.errors import EdgekitError
+from edgekit.safe_text import strict_json
+
+FAILED = 1
+
+
+class Document:
+    """A result. `--json` prints `to_json()`, and the command exits with `exit_status`."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Strict JSON: a number that is not finite is None."""
+        document: dict[str, Any] = strict_json(self._json())
+        return document
+
+    @property
+    def exit_status(self) -> int:
+        return 0
+
+    def _json(self) -> dict[str, Any]:
+        return asdict(self)  # type: ignore[call-overload, no-any-return]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceResult:
+    device: str
+    error: EdgekitError | None = None
+    """Why the device gave no result. The other fields then mean nothing."""
+
+    def _json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Fallible(Protocol):
+    @property
+    def error(self) -> EdgekitError | None: ...
+
+
+Result = TypeVar("Result", bound=DeviceResult)
+
+
+@dataclass(frozen=True)
+class DeviceReport(Document, Generic[Result]):
+    results: tuple[Result, ...]
+    """One for each device."""
+
+    @property
+    def exit_status(self) -> int:
+        return max((each.error.exit_status for each in self.results if each.error), default=0)
+
+    def _json(self) -> dict[str, Any]:
+        return {
+            "results": [
+                {"device": each.device, "error": str(each.error)} if each.error else each._json()
+                for each in self.results
+            ]
+        }
+
+
+def on_each_device(
+    names: Sequence[str], work: Callable[[Device], Result], kind: Callable[..., Result], bars: bool = True
+) -> tuple[Result, ...]:
+    """Without `bars`, pushes and builds show none, since the work has its own."""
+
+    def open_and_work(name: str) -> Result:
+        with open_device(name, terminal_bars if bars else lambda progress: None) as device:
+            return work(device)
+
+    return tuple(
+        kind(device=name, error=found) if isinstance(found, EdgekitError) else found
+        for name, found in zip(names, in_parallel(open_and_work, names), strict=True)
+    )
+
+
+def raise_if_all_failed(results: Sequence[Fallible], report: object) -> None:
+    """The first device's error, which carries the report with those of the others."""
+    errors = [each.error for each in results if each.error]
+    if errors and len(errors) == len(results):
+        errors[0].report = report
+        raise errors[0]

@@ -1,0 +1,12 @@
+"""The values that options take, and their defaults. Help and completion read them, so this imports nothing slow."""
+
+from typing import Literal
+
+Precision = Literal["fp32", "fp16", "fp16-math", "auto"]
+Target = Literal["adreno", "mali", "powervr", "desktop", "cpu", "portable"]
+Fit = Literal["stretch", "crop", "pad"]
+Preset = Literal["imagenet"]
+
+BENCH_RUNS = 50
+TUNING_BUDGET_S = 60
+RTOL, ATOL = 1e-5, 1e-8
