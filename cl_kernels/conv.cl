@@ -18,9 +18,9 @@
         {{ cursor(x) }} const x{{ row }} = {% if checked %}!within{{ row }} ? {{ "(int2)(0, -1)" if x.mode == "texel" else "outside_zeros" }} : {% endif -%}
             corner{{ row }}{% for axis in axes %}{{ along(x, axis + 2, "reach%d" % axis) }}{% endfor %};
         {% endfor %}
-        {% if panels %}
+        {% if panel_columns %}
         const int tap = {{ "(" * (row_rank - 1) }}0{% for axis in axes %} * window{{ axis }} + tap{{ axis }}){% endfor %};
-        {{ cursor(weights) }} const w = first_weight{{ along(weights, -1, "tap * depth * %d" % (vectors * width)) }};
+        {{ cursor(weights) }} const w = first_weight{{ along(weights, -1, "tap * depth * %d" % panel_columns) }};
         {% else %}
         {{ cursor(weights) }} const w = first_weight{% for axis in axes %}{{ along(weights, axis + 1, "tap%d" % axis) }}{% endfor %};
         {% endif %}

@@ -27,7 +27,7 @@ from edgekit.errors import InputError
 from edgekit.ir import Array, Graph, Node, Value
 from edgekit.ir import operators as op
 from edgekit.modelfile import StoredPlan
-from edgekit.plan import Plan
+from edgekit.plan import Dispatch, Plan
 from edgekit.verification import verify
 from edgekit.verification.analysis import kind, weights_of
 from edgekit.verification.tolerance import budget
@@ -110,6 +110,16 @@ def overlapping_memory(_: Subject, plan: Plan, index: int) -> Plan | None:
     return replace(plan, memories=tuple(memories), layers=tuple(layers))
 
 
+def with_kernel(plan: Plan, other: Plan, theirs: Dispatch) -> tuple[Plan, int]:
+    """The plan with the kernel that the other one launches there, and the program that has it."""
+    program = other.programs[theirs.program]
+    kernel = theirs.kernel, dict(program.kernels)[theirs.kernel]
+    for place, ours in enumerate(plan.programs):
+        if kernel in ours.kernels:
+            return plan, place
+    return replace(plan, programs=(*plan.programs, replace(program, kernels=(kernel,)))), len(plan.programs)
+
+
 def miscompiled(change: Callable[[Node], Node | None]) -> Mutation:
     """Compiles the graph with one of the layer's nodes changed, and puts that layer into the sound plan.
 
@@ -125,14 +135,16 @@ def miscompiled(change: Callable[[Node], Node | None]) -> Mutation:
         other = subject.compile(replace(subject.graph, nodes=tuple(nodes)))
         if [x.stop for x in other.layers] != [x.stop for x in plan.layers] or len(other.memories) != len(plan.memories):
             return None
+        memories = [
+            ours if ours.packing else theirs for ours, theirs in zip(plan.memories, other.memories, strict=True)
+        ]
         for number in range(layer.start, layer.stop):
-            ours, theirs = plan.dispatches[number], other.dispatches[number]
-            program = other.programs[theirs.program]
-            kernel = theirs.kernel, dict(program.kernels)[theirs.kernel]
-            place = ours.program if kernel in plan.programs[ours.program].kernels else len(plan.programs)
-            programs = (*plan.programs, replace(program, kernels=(kernel,)))[: max(place + 1, len(plan.programs))]
-            plan = with_dispatch(replace(plan, programs=programs), number, **{**vars(theirs), "program": place})
-        return replace(plan, memories=other.memories)
+            plan, place = with_kernel(plan, other, other.dispatches[number])
+            plan = with_dispatch(plan, number, **{**vars(other.dispatches[number]), "program": place})
+        for memory, packing in other.packed_weights(other.layers[index]).items():
+            plan, place = with_kernel(plan, other, packing.dispatch)
+            memories[memory] = replace(other.memories[memory], packing=replace(packing, program=place))
+        return replace(plan, memories=tuple(memories))
 
     mutation.__name__ = change.__name__
     return mutation

@@ -1,8 +1,9 @@
 {# The register-blocked product that matmul.cl and conv.cl share.
 
    A work-item holds `rows` by `vectors` accumulators. x is (batch axes, row axes, depth) and the output (batch axes,
-   row axes, columns). Constant weights lie in `panels`: (batch axes, block of columns, then taps, depth and the
-   block's columns in one run). Others are read where they are, as (batch axes, taps, depth, columns).
+   row axes, columns). Constant weights lie in panels of `panel_columns`: (batch axes, panel, then taps, depth and the
+   panel's columns in one run). Others are read where they are, as (batch axes, taps, depth, columns). A tile's block of
+   columns is usually one panel. Otherwise each of its vectors finds its own, so that one packing serves every tile.
 
    Dimension 0 is the block of columns, 1 a chunk of row tiles and 2 the batch. With `splits`, dimension 0 is instead a
    share of the depth, summed through local memory, 1 the block, and 2 the batch and tile. With `staged`, an
@@ -10,6 +11,7 @@
 {% from "common/kernel.cl" import emit with context %}
 {% set T = vector(accumulator, width) %}
 {% set b = names("b", batch_rank) %}
+{% set block_is_panel = panel_columns == vectors * width %}
 
 {# Declares the coordinates r<row>_<axis> of the tile's rows, and the accumulators. Rows past the end repeat the last,
    so that they need no check: they store the same values again. #}
@@ -35,7 +37,8 @@
 {% endmacro %}
 
 {% macro _weights(k, v) -%}
-{% if panels %}w{{ along(weights, -1, "(%s) * %d + %d" % (k, vectors * width, v * width)) }}
+{% if block_is_panel %}w{{ along(weights, -1, "(%s) * %d + %d" % (k, panel_columns, v * width)) }}
+{%- elif panel_columns %}w{{ along(weights, -2, "panel%d" % v) }}{{ along(weights, -1, "in_panel%d" % v) }}{{ along(weights, -1, "(%s) * %d" % (k, panel_columns)) }}
 {%- else %}w{{ along(weights, -2, k) }}{{ along(weights, -1, "column%d" % v) }}
 {%- endif %}
 {%- endmacro %}
@@ -146,8 +149,11 @@
     {{ unravel("batch", b, names("batch_extent", batch_rank)) }}
     {% for v in range(vectors) %}
     const int column{{ v }} = min(block * {{ vectors }} + {{ v }}, (column_count - 1) / {{ width }}) * {{ width }};
+    {% if panel_columns and not block_is_panel %}
+    const int panel{{ v }} = (uint)column{{ v }} / {{ panel_columns }}, in_panel{{ v }} = (uint)column{{ v }} % {{ panel_columns }};
+    {% endif %}
     {% endfor %}
-    {{ cursor(weights) }} const first_weight = {{ at(weights, b + ["block"] if panels else b) }};
+    {{ cursor(weights) }} const first_weight = {{ at(weights, b + ["block"] if block_is_panel else b) }};
 {% endmacro %}
 
 {# The body sets up the cursors and calls `accumulate`, once or for each tap. #}

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal
-
-import numpy as np
+from dataclasses import replace
 
 from edgekit.compiler import grid
+from edgekit.compiler.constants import stored_bytes
 from edgekit.compiler.context import Context, Draft
 from edgekit.compiler.memory import Need, share
 from edgekit.compiler.source import Library
@@ -14,7 +13,18 @@ from edgekit.compiler.tensors import TEXEL, Storage, Tensor, round_up
 from edgekit.errors import UnsupportedModelError
 from edgekit.ir import DType, Port, Value
 from edgekit.ir.values import FLOAT16
-from edgekit.plan import Binding, CheckBinding, DeviceDescription, Dispatch, Image, Layer, Memory, Placement, Plan
+from edgekit.plan import (
+    Binding,
+    CheckBinding,
+    DeviceDescription,
+    Dispatch,
+    Image,
+    Layer,
+    Memory,
+    Packing,
+    Placement,
+    Plan,
+)
 
 SMALLEST_BYTES = 16  # OpenCL has no empty buffers
 
@@ -33,16 +43,24 @@ def _lives(drafts: Sequence[Draft]) -> dict[Storage, tuple[int, int]]:
 
 
 def _memory(storage: Storage, width_bytes: int, height: int) -> Memory:
-    if storage.row:
-        image = Image(width_bytes // (TEXEL * storage.dtype.itemsize), height, storage.dtype == FLOAT16)
-    else:
-        image, width_bytes = None, max(width_bytes, SMALLEST_BYTES)
+    """Of a packed weight, still without its packing."""
+    texels = width_bytes // (TEXEL * storage.dtype.itemsize)
+    image, size_bytes = Image(texels, height, storage.dtype == FLOAT16) if storage.row else None, width_bytes * height
+    if storage.role == "shared" or storage.role == "boundary":
+        return Memory("scratch", size_bytes if image else max(size_bytes, SMALLEST_BYTES), image)
     if storage.data is None:
-        return Memory("scratch", width_bytes * height, image)
-    data = np.ascontiguousarray(storage.data).reshape(-1).view(np.uint8).data
-    contents = data if len(data) == width_bytes * height else bytes(data).ljust(width_bytes, b"\0")
-    role: Literal["state", "constant"] = "state" if storage.role == "state" else "constant"
-    return Memory(role, width_bytes * height, image, contents, name=storage.name)
+        return Memory("constant", size_bytes, image)
+    data = stored_bytes(storage.data, storage.dtype)
+    contents = data if size_bytes >= SMALLEST_BYTES else bytes(data).ljust(SMALLEST_BYTES, b"\0")
+    return Memory(storage.role, len(contents), None, contents, name=storage.name)
+
+
+def _check_size(storage: Storage, device: DeviceDescription) -> None:
+    if storage.size_bytes > device.max_allocation_bytes:
+        raise UnsupportedModelError(
+            f"a tensor needs {storage.size_bytes} bytes, and {device.name} allocates at most "
+            f"{device.max_allocation_bytes} at once; use a smaller input shape or --precision fp16"
+        )
 
 
 def _allocate(
@@ -52,11 +70,7 @@ def _allocate(
     numbers: dict[Storage, int] = {}
     pools: defaultdict[DType | None, dict[Storage, Need]] = defaultdict(dict)
     for storage, life in lives.items():
-        if storage.size_bytes > device.max_allocation_bytes:
-            raise UnsupportedModelError(
-                f"a tensor needs {storage.size_bytes} bytes, and {device.name} allocates at most "
-                f"{device.max_allocation_bytes} at once; use a smaller input shape or --precision fp16"
-            )
+        _check_size(storage, device)
         height = storage.size // storage.row if storage.row else 1
         if storage.role == "shared":
             width = storage.size_bytes // height if storage.row else round_up(storage.size_bytes, SMALLEST_BYTES)
@@ -98,6 +112,22 @@ class _Assembly:
             values = (value for _, value in kernel.parameters.values())
             arguments = tuple(self.numbers[value] if isinstance(value, Storage) else value for value in values)
             yield Dispatch(*self.library.add(kernel), arguments, *sizes)
+
+    def packed(self) -> Iterator[Memory]:
+        """The memories, with their packings."""
+        context = self.context
+        kernels = {self.numbers[each]: kernel for each, kernel in context.packings.items() if each in self.numbers}
+        for number, memory in enumerate(self.memories):
+            if kernel := kernels.get(number):
+                source = kernel.storages[0]
+                assert source.data is not None
+                _check_size(source, context.description)
+                sizes = grid.lay_out(kernel, context.target, context.description, None)
+                values = tuple(value for _, value in kernel.parameters.values() if isinstance(value, bytes))
+                packing = Packing(stored_bytes(source.data, source.dtype), *self.library.add(kernel), values, *sizes)
+                yield replace(memory, packing=packing)
+            else:
+                yield memory
 
     def layer(self, draft: Draft, start: int) -> Layer:
         nodes = sorted({self.nodes[node] for node in draft.nodes})
@@ -143,7 +173,7 @@ def assemble(context: Context, arguments: dict[Value, Tensor], library: Library)
     return Plan(
         target=context.target.name,
         precision=context.options.precision,
-        memories=tuple(assembly.memories),
+        memories=tuple(assembly.packed()),
         programs=(),
         dispatches=tuple(dispatches),
         inputs=tuple(assembly.binding(port, arguments) for port in context.graph.inputs),

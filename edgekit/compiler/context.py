@@ -16,8 +16,8 @@ from edgekit.compiler.layout import Layout, Placer, apply_view
 from edgekit.compiler.options import CompileOptions
 from edgekit.compiler.space import map_kernel
 from edgekit.compiler.targets import Target
-from edgekit.compiler.tensors import Dequantization, Tensor
-from edgekit.ir import Array, DType, Graph, Node, Value
+from edgekit.compiler.tensors import Dequantization, Storage, Tensor
+from edgekit.ir import DType, Graph, Node, Value
 from edgekit.ir import operators as op
 from edgekit.plan import DeviceDescription, Schedule
 
@@ -42,6 +42,8 @@ class Context:
         self.graph, self.target, self.description, self.options = graph, target, description, options
         self.placer = Placer(graph, target, description, options)
         self.stored: dict[Value, Tensor] = {}
+        self.packings: dict[Storage, Kernel] = {}
+        """For each packed weight, the launch that writes it at load."""
         self.drafts: list[Draft] = []
         self.draft = Draft([])
 
@@ -129,7 +131,7 @@ class Context:
         """As `read`, but a constant is stored in half where the precision asks for it."""
         if value.data is None or self.placer.stored_dtype(value) == value.dtype:
             return self.read(value)
-        return Tensor.constant(convert_weights(value.data, self.placer.stored_dtype(value)))
+        return Tensor.constant(value.data, self.placer.stored_dtype(value))
 
     def rearrange(self, value: Value, layout: Layout) -> Tensor:
         """Copies a value into another layout, in a layer of its own. Later readers use the copy."""
@@ -177,8 +179,3 @@ def _task_key(operator: op.Operator, *circumstances: object) -> str:
 
 def _positions(x: Tensor) -> list[int]:
     return [x.offset, *(step for step, size in zip(x.strides, x.shape, strict=True) if size > 1)]
-
-
-def convert_weights(data: Array, dtype: DType) -> Array:
-    with np.errstate(over="ignore"):  # verification reports what does not fit in half
-        return data.astype(dtype, copy=False)

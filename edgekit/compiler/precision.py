@@ -126,6 +126,8 @@ def _fills(node: Node, learned: set[Value]) -> bool:
 
 def _holds_fill(data: Array, either_sign: bool) -> bool:
     """Whether some elements are one huge number, give or take, and the others are far smaller."""
+    if data.max(initial=0) < SMALLEST_MASK and data.min(initial=0) > -SMALLEST_MASK:
+        return False  # without the copies below, which are large for a table of embeddings
     finite = np.isfinite(data)
     depth = np.abs(data) if either_sign else -data
     deepest = float(depth.max(initial=0, where=finite))

@@ -23,6 +23,8 @@ class Target:
     """About how many work-items keep the device busy. With fewer, smaller tiles and split sums pay."""
     tiles: tuple[Tile, ...] = ((4, 1), (2, 1), (1, 1), (2, 2), (4, 2), (1, 2))
     """Rows by vectors of a matrix product that one work-item may hold."""
+    panel_vectors: int = 1
+    """The width of a panel of packed weights: that of the likeliest tile. Other tiles read parts or several."""
     depthwise_tiles: tuple[int, ...] = (4, 2, 1)
     local_memory: bool = False
     """Whether local memory is faster than the caches."""
@@ -44,6 +46,7 @@ TARGETS = {
             group_size=128,
             busy_items=32768,
             tiles=((4, 2), (4, 1), (2, 1), (1, 1), (8, 1), (8, 2)),
+            panel_vectors=2,
             local_memory=True,
         ),
         # Twelve accumulators, with their operands, fill the sixteen vector registers of AVX2.
@@ -54,6 +57,7 @@ TARGETS = {
             group_size=1,
             busy_items=8,
             tiles=((6, 2), (4, 3), (4, 2), (8, 1), (2, 4), (1, 4), (1, 1)),
+            panel_vectors=2,
             depthwise_tiles=(7, 8, 4, 1),
             operations_per_byte=6.0,
             longest_loop=sys.maxsize,

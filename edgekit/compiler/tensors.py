@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from edgekit.errors import UnsupportedModelError
 from edgekit.ir import Array, DType, Shape
@@ -37,6 +36,7 @@ class Storage:
     role: Literal["shared", "boundary", "constant", "state"] = "shared"
     """Shared storage may get another's memory; an input's or output's, at the boundary, may not."""
     data: Array | None = None
+    """In any order in memory, and not yet converted to `dtype`. None for a constant that is packed at load."""
     name: str = ""
     """Of state."""
 
@@ -81,10 +81,10 @@ class Tensor:
         return cls.dense(Storage(dtype, math.prod(shape)), shape)
 
     @classmethod
-    def constant(cls, data: Array, row: int = 0) -> "Tensor":
-        """A broadcast array is stored once."""
+    def constant(cls, data: Array, dtype: DType | None = None) -> "Tensor":
+        """Stored as `dtype`, if one is given. A broadcast array is stored once."""
         compact = data[(..., *(slice(None) if step else slice(1) for step in data.strides))] if data.size else data
-        storage = Storage(data.dtype, compact.size, row, "constant", compact)
+        storage = Storage(data.dtype if dtype is None else dtype, compact.size, 0, "constant", compact)
         return cls.dense(storage, compact.shape).broadcast(data.shape)
 
     @property
@@ -107,12 +107,9 @@ class Tensor:
     def is_plain_constant(self) -> bool:
         return self.is_constant and self.dequantization is None
 
-    def contents(self) -> Array:
-        """Of a constant, as stored."""
-        data = np.ascontiguousarray(self.storage.data).reshape(-1)
-        return as_strided(
-            data[self.offset :], self.shape, [step * data.itemsize for step in self.strides], writeable=False
-        )
+    @property
+    def needs_packing(self) -> bool:
+        return self.is_constant and self.storage.data is not None and self.size > 0
 
     @property
     def channels_last(self) -> bool:

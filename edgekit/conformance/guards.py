@@ -1,6 +1,6 @@
 """Runs many small plans as one, in poisoned memory, and notices every write outside a layer's outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +15,24 @@ GUARD_BYTES = 256
 
 def _guarded(memory: Memory) -> Memory:
     """A buffer gets poison after its end, which a stray read carries into the result. Images are left to Oclgrind."""
-    if memory.image:
+    if memory.image or memory.packing:
         return memory
     data = None if memory.data is None else bytes(memory.data) + bytes([POISON] * GUARD_BYTES)
     return replace(memory, size_bytes=memory.size_bytes + GUARD_BYTES, data=data)
+
+
+def with_packings_as_dispatches(plan: Plan) -> Plan:
+    """Packed weights become scratch, written by further dispatches after the plan's own, so that they can be watched.
+
+    For each, two memories are added at the end: its source, and the weight as an executor packs it at load.
+    """
+    memories, dispatches = list(plan.memories), list(plan.dispatches)
+    for index, memory in enumerate(plan.memories):
+        if packing := memory.packing:
+            dispatches.append(replace(packing.dispatch, arguments=(len(memories), index, *packing.values)))
+            memories[index] = Memory("scratch", memory.size_bytes, memory.image)
+            memories += [Memory("constant", len(packing.source), data=packing.source), memory]
+    return replace(plan, memories=tuple(memories), dispatches=tuple(dispatches))
 
 
 def join(plans: Sequence[Plan]) -> tuple[Plan, list[tuple[int, int]]]:
@@ -26,7 +40,7 @@ def join(plans: Sequence[Plan]) -> tuple[Plan, list[tuple[int, int]]]:
     memories: list[Memory] = []
     dispatches: list[Dispatch] = []
     offsets = []
-    for plan in plans:
+    for plan in map(with_packings_as_dispatches, plans):
         offsets.append((len(memories), len(dispatches)))
         for dispatch in plan.dispatches:
             arguments = tuple(each + len(memories) if isinstance(each, int) else each for each in dispatch.arguments)
@@ -39,15 +53,28 @@ class GuardedSession(Session):
     """One of the joined plans, as if it had been loaded alone."""
 
     def __init__(self, plan: Plan, joined: Session, first_memory: int, first_dispatch: int) -> None:
-        self._plan, self._joined = plan, joined
+        self._plan, self._watched, self._joined = plan, with_packings_as_dispatches(plan), joined
         self._first_memory, self._first_dispatch = first_memory, first_dispatch
         self.trespassers: list[Layer] = []
         """The layers that wrote where they must not."""
 
     def reset(self) -> None:
-        for index, memory in enumerate(map(_guarded, self._plan.memories)):
+        """Poisons the memory, and packs the weights into it."""
+        for index, memory in enumerate(map(_guarded, self._watched.memories)):
             if memory.role != "constant":
                 self.write(index, bytes([POISON]) * memory.size_bytes if memory.data is None else memory.data)
+        self.time(len(self._plan.dispatches), len(self._watched.dispatches))
+
+    def packing_faults(self) -> Iterator[tuple[int, str]]:
+        """After a reset: each packed weight's memory that is at fault, and how. Its layer checks the values."""
+        packed = [index for index, memory in enumerate(self._plan.memories) if memory.packing]
+        at_load = [index for index, memory in enumerate(self._watched.memories) if memory.packing]
+        for index, twin in zip(packed, at_load, strict=True):
+            held, size_bytes = self.read(index), self._plan.memories[index].size_bytes
+            if held[size_bytes:].strip(bytes([POISON])):
+                yield index, "packing writes outside its weights"
+            if held[:size_bytes] != self.read(twin):
+                yield index, "packing leaves part of its weights unwritten, or gives other bytes at load"
 
     def write(self, memory: int, contents: Contents) -> None:
         self._joined.write(self._first_memory + memory, contents)

@@ -11,7 +11,7 @@ import numpy as np
 
 from edgekit import reference
 from edgekit.compiler import compile_together
-from edgekit.conformance.guards import GuardedSession, join
+from edgekit.conformance.guards import GuardedSession, join, with_packings_as_dispatches
 from edgekit.conformance.trials import Trial, batches, choose_trials
 from edgekit.devices import Device, in_parallel
 from edgekit.devices.runner_device import RunnerDevice
@@ -113,7 +113,8 @@ class _Runner:
         except DeviceError as error:
             self._check_device(joined.target)
             words = set(re.findall(r"\w+", str(error)))
-            named = [any(dispatch.kernel in words for dispatch in plan.dispatches) for plan in plans]
+            launched = (with_packings_as_dispatches(plan).dispatches for plan in plans)
+            named = [any(dispatch.kernel in words for dispatch in dispatches) for dispatches in launched]
             self._run_without_culprits(trials, named, str(error))
             return
         left = list(trials)
@@ -157,6 +158,8 @@ def _problems(trial: Trial, plan: Plan, session: GuardedSession) -> Iterator[tup
     exact = reference.run_nodes(graph.nodes, arguments)
     writes = trial.writes(plan)
     session.reset()
+    for memory, problem in session.packing_faults():
+        yield next(each for each in plan.layers if memory in plan.packed_weights(each)), problem
     steps = step_through(graph, Prediction(plan, session, writes), exact)
     if steps.fault:
         layer = None if steps.fault.layer is None else plan.layers[steps.fault.layer]

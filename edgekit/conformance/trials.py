@@ -82,6 +82,7 @@ class _Coverage:
         features: set[Hashable] = {
             (work, schedule.variant, TARGETS[target].serial),
             (work & TILED, self._style(target)),
+            ("a tile across panels", self._style(target), schedule.tile[1:2] > (TARGETS[target].panel_vectors,)),
             ("local size", schedule.local_size is None),
             ("storage", schedule.storage),
         }
@@ -90,7 +91,10 @@ class _Coverage:
         return features
 
     def of_plan(self, trial: Trial, plan: Plan) -> set[Hashable]:
-        """Every variant also meets half storage, images, half arithmetic and work in several dispatches."""
+        """Every variant also meets half storage, images, half arithmetic and work in several dispatches.
+
+        Every form of a kernel that packs weights runs.
+        """
         features = self.of_trial(trial)
         for layer in plan.layers:
             work = templates(plan, layer)
@@ -103,6 +107,9 @@ class _Coverage:
             features |= self.of_schedule(trial, work, layer.schedule)
             features |= {(work, variant, trait) for trait, present in traits.items() if present}
             features.add(("half image", half and image))
+            for packing in plan.packed_weights(layer).values():
+                text = dict(plan.programs[packing.program].kernels)[packing.kernel]
+                features.add(("packing", text.replace(packing.kernel, "")))
         return features
 
 

@@ -62,5 +62,5 @@ class ModelFile:
     source_hash: str = ""
     """SHA-256 of the source model, in hexadecimal."""
     has_weights: bool = True
-    """False for an exported file: its graphs' large constants have no data, since the plans hold them packed."""
+    """False for an exported file: its graphs' large constants have no data, since the plans hold them."""
     conversion: Conversion = field(default_factory=Conversion)

@@ -171,5 +171,10 @@ class Plan:
             identity += [text.replace(f" {packing.kernel}(", " ("), packing.values]
         return hashlib.sha256(repr(identity).encode()).hexdigest()
 
+    def packed_weights(self, layer: Layer) -> dict[int, Packing]:
+        """The packings of what the layer reads, by memory."""
+        read = (each for dispatch in self.dispatches[layer.start : layer.stop] for each in dispatch.arguments)
+        return {each: packing for each in read if isinstance(each, int) and (packing := self.memories[each].packing)}
+
     def size_bytes(self, role: str) -> int:
         return sum(memory.size_bytes for memory in self.memories if memory.role == role)

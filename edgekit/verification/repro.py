@@ -161,7 +161,8 @@ def _failure(verdict: Verdict, model: Model | None, fault: Fault) -> Failure:
 
 def _kernel_source(plan: Plan, fault: Fault) -> str:
     layer = None if fault.layer is None else plan.layers[fault.layer]
-    dispatches = plan.dispatches[layer.start : layer.stop] if layer else ()
+    packings = [each.dispatch for each in plan.packed_weights(layer).values()] if layer else []
+    dispatches = (*packings, *plan.dispatches[layer.start : layer.stop]) if layer else ()
     parts = []
     for program, kernel in dict.fromkeys((dispatch.program, dispatch.kernel) for dispatch in dispatches):
         parts += [plan.programs[program].prelude, dict(plan.programs[program].kernels)[kernel]]

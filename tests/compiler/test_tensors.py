@@ -4,6 +4,11 @@ import pytest
 from edgekit.compiler.tensors import Tensor, memory_order, merge_axes
 
 
+def contents(x):
+    data = x.storage.data.ravel()
+    return np.ndarray(x.shape, data.dtype, data, x.offset * data.itemsize, [step * data.itemsize for step in x.strides])
+
+
 def random_view(random):
     """A tensor and the NumPy array that it should equal."""
     shape = random.integers(1, 5, random.integers(1, 5))
@@ -25,7 +30,7 @@ def test_a_reshape_is_a_view_exactly_when_it_is_one_in_numpy(seed):
         view = tensor.reshape(shape)
         assert (view is not None) == np.shares_memory(array.reshape(shape), array)
         if view:
-            np.testing.assert_array_equal(view.contents(), array.reshape(shape))
+            np.testing.assert_array_equal(contents(view), array.reshape(shape))
 
 
 def test_merged_axes_visit_the_same_elements_in_step():
@@ -37,7 +42,7 @@ def test_merged_axes_visit_the_same_elements_in_step():
         merged, (shape,) = merge_axes([tensor, Tensor.constant(other)], order)
         assert len(shape) <= array.ndim
         for actual, expected in zip(merged, (array, other), strict=True):
-            np.testing.assert_array_equal(actual.contents().ravel(), expected.transpose(order).ravel())
+            np.testing.assert_array_equal(contents(actual).ravel(), expected.transpose(order).ravel())
 
 
 def test_a_broadcast_constant_is_stored_once():

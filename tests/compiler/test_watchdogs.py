@@ -10,6 +10,7 @@ from edgekit import reference
 from edgekit.compiler import TARGETS, CompileOptions, compile_graph
 from edgekit.conformance import cases  # noqa: F401
 from edgekit.conformance.case import CASES
+from edgekit.conformance.guards import with_packings_as_dispatches
 from edgekit.ir import operators as op
 from edgekit.plan import Memory
 from tests.compiler.networks import Network, plan_of
@@ -32,6 +33,10 @@ def counting(plan):
         assert found == 1
         return f"{text}#undef for\n#undef while\n"
 
+    watched = with_packings_as_dispatches(plan)
+    packings = watched.dispatches[len(plan.dispatches) :]
+    unused = [Memory("scratch", 16) if each.packing else each for each in watched.memories]
+    plan = replace(plan, memories=tuple(unused), dispatches=packings + plan.dispatches)
     programs = [replace(each, kernels=tuple((n, instrument(t)) for n, t in each.kernels)) for each in plan.programs]
     dispatches = [replace(each, arguments=(*each.arguments, len(plan.memories))) for each in plan.dispatches]
     memories = (*plan.memories, Memory("scratch", 16))

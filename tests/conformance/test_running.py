@@ -12,13 +12,13 @@ from edgekit.errors import DeviceError
 GATHERS = "movement.gather.*@portable/fp32"
 
 
-def plant(monkeypatch, change):
-    """Changes the text of the kernels whose `output` is a buffer of floats."""
+def plant(monkeypatch, change, mark="float *restrict output"):
+    """Changes the text of the kernels that have the mark."""
 
     def compile_faulty(jobs, description):
         plans = compile_together(jobs, description)
         (program,) = plans[0].programs
-        kernels = [(name, change(text) if "float *restrict output" in text else text) for name, text in program.kernels]
+        kernels = [(name, change(text) if mark in text else text) for name, text in program.kernels]
         return [replace(plan, programs=(replace(program, kernels=tuple(kernels)),)) for plan in plans]
 
     monkeypatch.setattr(running, "compile_together", compile_faulty)
@@ -50,6 +50,22 @@ def test_a_fault_fails_its_own_trial_only(local_device, monkeypatch, change, com
     (failure,) = conformance.run(local_device, 3, only=GATHERS).failures
     assert complaint in failure.problem
     assert failure.command("local") == f"edgekit selftest --device local --seed 3 --only {faulty.name}"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("packed[to + 3] = lanes[3];", "if (to) packed[to + 3] = lanes[3];", "unwritten"),
+        ("packed[to + 3] = lanes[3];", "packed[to + 3] = lanes[3]; packed[count0 * count1 * 4] = 0;", "outside"),
+        ("* depth_stride", "* depth_stride * (k != 1)", "of its"),
+        ("* depth_stride", "no such thing", "cannot build"),
+    ],
+    ids=["unwritten", "stray", "wrong", "unbuildable"],
+)
+def test_a_fault_in_packing_fails(local_device, monkeypatch, old, new, complaint):
+    plant(monkeypatch, lambda text: text.replace(old, new), "void pack_panels")
+    (failure,) = conformance.run(local_device, only="linear.from_a_flattened_map@mali/fp32/default").failures
+    assert complaint in failure.problem
 
 
 def test_a_device_that_is_gone_is_an_error_and_no_result(local_device, monkeypatch):

@@ -17,7 +17,8 @@ def test_a_default_run_covers_every_kernel_variant_storage_and_precision():
     trials = choose_trials(PHONE, seed=0)
     plans = [compile_graph(trial.graph, PHONE, trial.options) for trial in trials]
     layers = [(plan, layer) for plan in plans for layer in plan.layers]
-    assert {name for plan, layer in layers for name in templates(plan, layer)} == set(kernel_names())
+    packers = {each.packing.kernel.rpartition("_")[0] for plan in plans for each in plan.memories if each.packing}
+    assert packers.union(*(templates(plan, layer) for plan, layer in layers)) == set(kernel_names())
 
     offered = {each.variant for _, layer in layers for each in layer.alternatives}
     assert offered == {layer.schedule.variant for _, layer in layers if layer.schedule}

@@ -27,7 +27,10 @@ class Scripted(Device):
         if tile in self.crashes:
             raise DeviceError("the driver crashed")
         if tile in self.wrong:
-            blank = [replace(each, data=bytes(each.size_bytes)) if each.data else each for each in plan.memories]
+            blank = [
+                replace(each, data=bytes(each.size_bytes), packing=None) if each.blob else each
+                for each in plan.memories
+            ]
             plan = replace(plan, memories=tuple(blank))
         session = self.device.load(plan)
         each_s = self.seconds.get(tile, 1)

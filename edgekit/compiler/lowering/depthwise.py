@@ -6,8 +6,9 @@ from collections import defaultdict
 from edgekit.compiler.context import Context
 from edgekit.compiler.epilogue import Outlet
 from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.lowering.packing import pack_rows
 from edgekit.compiler.lowering.product import multiplies_in_half
-from edgekit.compiler.lowering.weights import factor_out_scales, padded_contents, store
+from edgekit.compiler.lowering.weights import factor_out_scales
 from edgekit.compiler.lowering.window import Convolution
 from edgekit.compiler.targets import Target
 from edgekit.compiler.tensors import divide_up, round_up
@@ -40,8 +41,8 @@ def depthwise_schedules(target: Target, conv: Convolution) -> list[Schedule]:
 def depthwise(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
     lanes, (pixels,), spatial = context.target.lanes, schedule.tile, len(conv.window)
     x, weights, outlet = factor_out_scales(conv.x, conv.weights.arrange([*range(1, spatial + 1), 0]), outlet)
-    if weights.is_constant:
-        weights = store(context, padded_contents(weights, lanes), weights)
+    if weights.needs_packing:
+        weights = pack_rows(context, weights)
     uses: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
     for pixel in range(pixels):
         for tap in range(conv.window[-1]):

@@ -8,8 +8,9 @@ from edgekit.compiler import grid
 from edgekit.compiler.context import Context
 from edgekit.compiler.epilogue import Outlet, compute_type, split_sum
 from edgekit.compiler.kernel import Kernel
+from edgekit.compiler.lowering.packing import pack_panels, panel_vectors
 from edgekit.compiler.lowering.tiles import Product, chunk_tiles, tile_schedules
-from edgekit.compiler.lowering.weights import factor_out_scales, pack_panels
+from edgekit.compiler.lowering.weights import factor_out_scales
 from edgekit.compiler.tensors import TEXEL, Tensor, divide_up, merge_axes, round_up
 from edgekit.ir import DType
 from edgekit.ir.values import FLOAT16, FLOAT32
@@ -56,7 +57,10 @@ def product_kernel(
     dtype: DType,
     batch_rank: int,
 ) -> Kernel:
-    """After the batch axes, x is (row axes, depth), weights (taps, depth, columns), the outlet (row axes, columns)."""
+    """After the batch axes, x is (row axes, depth) and the outlet (row axes, columns).
+
+    The weights are (taps, depth, columns), or panels already.
+    """
     target, (rows, vectors, *split) = context.target, schedule.tile
     integer = schedule.variant == "int32"
     x, weights, outlet = factor_out_scales(x, weights, outlet, integer)
@@ -64,12 +68,12 @@ def product_kernel(
     batches, row_extents, depth = shape[:batch_rank], shape[batch_rank:-1], round_up(x.shape[-1], step)
     taps = math.prod(weights.shape[batch_rank:-2])
     product = Product(math.prod(batches), math.prod(row_extents), taps * depth, shape[-1])
-    panels = weights.is_constant and weights.size > 0
-    if panels:
-        weights = pack_panels(context, weights, batch_rank, step, vectors * target.lanes)
+    panel = panel_vectors(target, product.columns) * target.lanes if weights.is_constant and weights.size else 0
+    if weights.needs_packing:
+        weights = pack_panels(context, weights, batch_rank, step)
 
     kernel = Kernel(template, target.lanes).bind("x", x, width=step).bind("weights", weights)
-    kernel.define(rows=rows, vectors=vectors, batch_rank=batch_rank, row_rank=len(row_extents), panels=panels)
+    kernel.define(rows=rows, vectors=vectors, batch_rank=batch_rank, row_rank=len(row_extents), panel_columns=panel)
     kernel.define(accumulator="int" if integer else compute_type(dtype), splits=0)
     staged = schedule.variant == "staged" and step == 4  # it stages whole vectors
     kernel.define(staged=staged, half_math=step == 4 and not staged and multiplies_in_half(context, x, weights))

@@ -6,7 +6,9 @@ from edgekit.compiler.context import Context
 from edgekit.compiler.fusion import Group
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout
+from edgekit.compiler.lowering.packing import pack_rows
 from edgekit.compiler.lowering.registry import lowers
+from edgekit.compiler.lowering.weights import in_memory_order
 from edgekit.compiler.tensors import Tensor, divide_up
 from edgekit.ir import Value
 from edgekit.ir import operators as op
@@ -27,10 +29,10 @@ def recurrent(
 ) -> None:
     (steps, batch, _), units, gates = projected.shape, hidden.shape[1], GATES[operator.cell]
     is_lstm, lanes = operator.cell == "lstm", context.target.lanes
-    matrix = context.read_weights(weights).split(0, gates).arrange([0, 2, 1])
+    matrix = in_memory_order(context.read_weights(weights)).split(0, gates).arrange([0, 2, 1])
     shared = {
         "projected": context.read(projected).split(2, gates),
-        "weights": Tensor.constant(matrix.contents()) if matrix.is_plain_constant else matrix,
+        "weights": pack_rows(context, matrix, images=False) if matrix.needs_packing else matrix,
     }
     if rest:
         shared["extra"] = context.read(rest[-1]).split(0, 3) if is_lstm else context.read(rest[-1])

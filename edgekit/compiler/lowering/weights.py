@@ -1,4 +1,4 @@
-"""The second operand of a product: its quantisation, and how constant weights are laid out for a kernel."""
+"""The second operand of a product: where it lies, and its quantisation."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from edgekit.compiler.context import Context
 from edgekit.compiler.epilogue import Outlet
-from edgekit.compiler.tensors import Dequantization, Tensor, round_up, uniform
+from edgekit.compiler.tensors import Dequantization, Tensor, dense_strides, uniform
 from edgekit.ir import Array, Value
 from edgekit.ir import operators as op
 
@@ -22,9 +22,25 @@ def read_weights(context: Context, value: Value, output_axis: int) -> tuple[Tens
             scales = np.moveaxis(scale.data.reshape((1,) * (value.rank - scale.rank) + scale.shape), output_axis, 0)
             if scales.size == len(scales) > 1:
                 context.draft.nodes.append(node)
-                tensor = replace(context.read(steps), dequantization=Dequantization(int(zero), 1.0, integer=False))
+                tensor = replace(
+                    in_memory_order(context.read(steps)), dequantization=Dequantization(int(zero), 1.0, integer=False)
+                )
                 return tensor, scales.reshape(-1).astype(np.float32)
-    return context.read_weights(value), None
+    return in_memory_order(context.read_weights(value)), None
+
+
+def in_memory_order(weights: Tensor) -> Tensor:
+    """A transposed constant as a view of the array behind it. Packing reads any order, so the host need not copy it."""
+    data = weights.storage.data
+    if not weights.is_constant or data is None or weights.shape != data.shape:
+        return weights
+    if weights.strides != dense_strides(data.shape):  # already a view
+        return weights
+    order = sorted(range(data.ndim), key=lambda axis: -data.strides[axis])
+    if data.flags.c_contiguous or not data.transpose(order).flags.c_contiguous:
+        return weights
+    stored = Tensor.constant(data.transpose(order), weights.storage.dtype)
+    return replace(stored.arrange(np.argsort(order).tolist()), dequantization=weights.dequantization)
 
 
 def factor_out_scales(
@@ -47,26 +63,3 @@ def factor_out_scales(
 def zero_of(tensor: Tensor) -> int:
     """The stored value that reads as zero."""
     return tensor.dequantization.zero_point if tensor.dequantization else 0
-
-
-def padded_contents(weights: Tensor, *multiples: int) -> Array:
-    """Constant weights with their last axes extended, by zeros, to these multiples."""
-    data = weights.contents()
-    ends = [round_up(size, step) - size for size, step in zip(data.shape[-len(multiples) :], multiples, strict=True)]
-    widths = [(0, 0)] * (data.ndim - len(ends)) + [(0, end) for end in ends]
-    return np.pad(data, widths, constant_values=zero_of(weights)) if any(ends) else data
-
-
-def store(context: Context, data: Array, like: Tensor) -> Tensor:
-    """In an image, a row for each run along the last axis, where the target prefers that and it fits."""
-    row = data.shape[-1]
-    image = context.target.images and context.placer.fits_image(data.dtype, row, data.size // max(row, 1))
-    return replace(Tensor.constant(np.ascontiguousarray(data), row if image else 0), dequantization=like.dequantization)
-
-
-def pack_panels(context: Context, weights: Tensor, batch_rank: int, depth_step: int, columns: int) -> Tensor:
-    """From (batch axes, taps, depth, columns) to the panels of `common/tile.cl`, each that many columns wide."""
-    data = padded_contents(weights, depth_step, columns)
-    blocks = data.shape[-1] // columns
-    panels = np.moveaxis(data.reshape(*data.shape[:-1], blocks, columns), -2, batch_rank)
-    return store(context, panels.reshape(*panels.shape[: batch_rank + 1], -1), weights)

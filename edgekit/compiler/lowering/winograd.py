@@ -1,5 +1,6 @@
 """3x3 convolution by Winograd's algorithm: transform the input, multiply at each point, transform back."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.polynomial import polynomial
 from edgekit.compiler.context import Context
 from edgekit.compiler.epilogue import Outlet
 from edgekit.compiler.kernel import Kernel
-from edgekit.compiler.lowering.product import multiply
+from edgekit.compiler.lowering.packing import pack_winograd
+from edgekit.compiler.lowering.product import product_kernel
 from edgekit.compiler.lowering.tiles import Product, tile_schedules
 from edgekit.compiler.lowering.window import Convolution
 from edgekit.compiler.targets import Target
@@ -67,6 +69,11 @@ def rank_with_winograd(context: Context, conv: Convolution, direct: list[Schedul
     return [each for _, schedules in sorted(ranked, key=lambda item: item[0]) for each in schedules]
 
 
+def _by_point(x: Tensor) -> Tensor:
+    """A transformed tensor as (point, tile, channel)."""
+    return Tensor.dense(x.storage, (math.prod(x.shape[:3]), *x.shape[3:])).arrange([1, 0, 2])
+
+
 def winograd(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
     side, lanes = int(schedule.variant[-1]), context.target.lanes
     input_matrix, weight_matrix, output_matrix = _matrices(side)
@@ -82,12 +89,9 @@ def winograd(context: Context, schedule: Schedule, conv: Convolution, outlet: Ou
     kernel = transform("winograd_input", input_matrix, conv.x, depth).bind("y", patches, writes=True)
     context.launch(kernel.sizes(size=conv.sizes, before=conv.before))
 
-    taps = conv.weights.contents().reshape(9, depth * columns).astype(np.float32, copy=False)
-    with np.errstate(all="ignore"):
-        weights = (np.kron(weight_matrix, weight_matrix).astype(np.float32) @ taps).reshape(points, depth, columns)
-    weights = np.pad(weights, [(0, 0), (0, 0), (0, products.shape[-1] - columns)]) if columns % lanes else weights
-    second = Tensor.constant(weights).arrange([None, None, None, 0, 1, 2])
-    multiply(context, Schedule("tiled", schedule.tile), patches.slice(4, 0, depth), second, Outlet((products,)))
+    weights = pack_winograd(context, conv.weights.arrange([1, 2, 3, 4]), weight_matrix)
+    x, result = _by_point(patches).slice(2, 0, depth), Outlet((_by_point(products),))
+    context.launch(product_kernel(context, "matmul", Schedule("tiled", schedule.tile), x, weights, result, FLOAT32, 1))
 
     kernel = transform("winograd_output", output_matrix, products, columns).sizes(size=conv.extents)
     context.launch(kernel.emit(outlet, conv.dtype))

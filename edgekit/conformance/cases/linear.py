@@ -62,6 +62,25 @@ def other_types(sample: Sample, dtype: str) -> Value:
     return sample.matmul(a, sample.tensor(a.shape[1], sample.size(5, 9), dtype=dtype))
 
 
+@case("int64", "int16", more=["float16", *INTEGER_TYPES])
+def weights_of_other_types(sample: Sample, dtype: str) -> Value:
+    """Packing moves each size of element as bits."""
+    a = sample.tensor(sample.size(5, 9), sample.size(9, 20), dtype=dtype)
+    return sample.matmul(a, sample.weights(a.shape[1], sample.edge(4, 8), dtype=dtype))
+
+
+@case("transposed", "broadcast", "reversed")
+def weights_as_a_view(sample: Sample, view: str) -> None:
+    """A batch of matrices, which packing reads where the host has them."""
+    depth, columns = sample.edge(4, 8), sample.edge(8, 16)
+    weights = {
+        "transposed": sample.constant(sample.data((columns, 3, depth, 2)).transpose(3, 1, 2, 0)),
+        "broadcast": sample.constant(np.broadcast_to(sample.data((2, 3, 1, columns)), (2, 3, depth, columns))),
+        "reversed": sample.slice(sample.weights(2, 3, depth + 1, columns), {2: slice(None, 0, -1)}),
+    }
+    sample.matmul(sample.computed(2, 3, sample.edge(4), depth), weights[view])
+
+
 @case("int8", "float32", more=["uint8"])
 def eight_bit_weights(sample: Sample, dtype: str) -> None:
     rows, depth, columns = sample.edge(4), 16 + sample.edge(4, 8), sample.edge(8, 16)
@@ -127,6 +146,14 @@ def attention_of_any_size(sample: Sample, masking: str) -> Value:
 
 
 ACTIVATIONS = {"rnn": ("relu",), "gru": ("sigmoid", "tanh"), "lstm": ("sigmoid", "tanh", "tanh")}
+
+
+@case()
+def recurrent_with_eight_bit_weights(sample: Sample) -> tuple[Value, ...]:
+    width = sample.edge(4, 8)
+    weights = sample.dequantized(sample.weights(width, width, dtype="uint8"), 0.01 / width)
+    inputs = [sample.computed(3, 2, width), weights, sample.tensor(2, width), sample.given([3, 2], "int32")]
+    return sample.apply_all(op.Recurrent("rnn", ("tanh",)), *inputs)
 
 
 @case(

@@ -1,13 +1,12 @@
 """Checks a model against a source file that it was not converted from, whether or not the inputs reach a difference."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 from edgekit import compiler
 from edgekit.compiler.options import CompileOptions
-from edgekit.ir import Graph
+from edgekit.ir import Array, Graph, Value
 from edgekit.modelfile import Entry
-from edgekit.plan import DeviceDescription, Layer, Plan
+from edgekit.plan import DeviceDescription, Layer, Memory, Plan
 from edgekit.reference.interpreter import contents
 from edgekit.verification.distances import beyond, distance, magnitude
 from edgekit.verification.report.results import Fault, layer_fault
@@ -29,29 +28,63 @@ def constant_fault(stored: Graph, fresh: Graph) -> Fault | None:
 
 
 def packed_fault(entry: Entry, plan: Plan, fresh: Graph, device: DeviceDescription) -> Fault | None:
-    """An exported file has only packed weights. The reference's are packed in the same way, and must be equal."""
+    """An exported file has its weights only in its plans. The reference is compiled in the same way, and must match."""
     is_generic = not next(each.device_key for each in entry.plans if each.plan is plan)
     schedules = {layer.task: layer.schedule for layer in plan.layers if layer.task and layer.schedule}
     kept = entry.float_values if plan.precision == "auto" and entry.float_values else frozenset[int]()
     options = CompileOptions(plan.target, plan.precision, kept, schedules)
-    other = compiler.compile_graph(fresh, compiler.generic_description(plan.target) if is_generic else device, options)
+    description = compiler.generic_description(plan.target) if is_generic else device
+    faults = []
+    for graph in _orders_in_memory(fresh):
+        if not (fault := _plan_fault(plan, compiler.compile_graph(graph, description, options))):
+            return None
+        faults.append(fault)
+    return max(faults, key=lambda each: each.layer or 0)  # the other stopped at a weight that only lies otherwise
+
+
+def _orders_in_memory(graph: Graph) -> Iterator[Graph]:
+    """A plan holds a transposed weight as its source model has it, or row-major if it came by way of an `.ekm` file."""
+    yield graph
+    views = {value: value.data for value in graph.values if value.data is not None and _is_strided(value.data)}
+    if views:
+        yield graph.with_values({value: Value.constant(data.copy()) for value, data in views.items()})
+
+
+def _is_strided(data: Array) -> bool:
+    is_broadcast = any(step == 0 and size > 1 for step, size in zip(data.strides, data.shape, strict=True))
+    return not is_broadcast and not data.flags.c_contiguous
+
+
+def _plan_fault(plan: Plan, other: Plan) -> Fault | None:
     if len(other.layers) != len(plan.layers):
         return Fault("import", f"the file is not what this reference exports to, so its weights may differ: {AGAIN}")
-    ours, theirs = _digests(plan), _digests(other)
+    # Format version 1 holds the weights of products packed, so only the outputs can show a change in them.
+    is_host_packed = not any(memory.packing for memory in plan.memories)
     for index, (layer, twin) in enumerate(zip(plan.layers, other.layers, strict=True)):
-        if _operands(plan, layer, ours) != _operands(other, twin, theirs):
+        if is_host_packed and other.packed_weights(twin):
+            matches = _constants(other, twin) <= _constants(plan, layer)
+        else:
+            matches = _operands(plan, layer) == _operands(other, twin)
+        if not matches:
             stale = f"the file was exported from another model, whose weights differ here: {AGAIN}"
             return layer_fault(plan, index, "import", stale)
-    if sorted(ours) != sorted(theirs):
+    if not {each.blob_hash for each in other.memories if each.data} <= {each.blob_hash for each in plan.memories}:
         return Fault("import", f"the file was exported from another model, whose constants differ: {AGAIN}")
     return None
 
 
-def _digests(plan: Plan) -> list[bytes]:
-    return [hashlib.sha256(memory.data).digest() if memory.data is not None else b"" for memory in plan.memories]
-
-
-def _operands(plan: Plan, layer: Layer, digests: Sequence[bytes]) -> list[bytes]:
-    """What a layer's kernels are given besides activations: weights, and numbers by value."""
+def _arguments(plan: Plan, layer: Layer) -> list[Memory | bytes]:
     arguments = (each for dispatch in plan.dispatches[layer.start : layer.stop] for each in dispatch.arguments)
-    return [each if isinstance(each, bytes) else digests[each] for each in arguments]
+    return [each if isinstance(each, bytes) else plan.memories[each] for each in arguments]
+
+
+def _constants(plan: Plan, layer: Layer) -> set[str]:
+    return {each.blob_hash for each in _arguments(plan, layer) if isinstance(each, Memory) and each.data}
+
+
+def _operands(plan: Plan, layer: Layer) -> list[object]:
+    """What a layer's kernels are given besides activations: weights, how they are packed, and numbers by value."""
+    return [
+        each if isinstance(each, bytes) else (each.blob_hash, each.packing and each.packing.values)
+        for each in _arguments(plan, layer)
+    ]
