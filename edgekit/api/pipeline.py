@@ -17,7 +17,7 @@ from edgekit.api.options import AnyPath, ModelOptions
 from edgekit.choices import Precision
 from edgekit.conversion import ImageInput, Model, Source, resolve_path
 from edgekit.deployment import Predictor
-from edgekit.deployment.input_checks import as_array, checked_inputs, named, route
+from edgekit.deployment.input_checks import Inputs, as_array, checked_inputs, named, route
 from edgekit.devices import Device
 from edgekit.devices.interface import Closing
 from edgekit.errors import InputError, UsageError
@@ -136,12 +136,13 @@ class Pipeline(Closing):
     def input_paths(self) -> list[Path | None] | None:
         return self.inputs.paths(self._samples) if self.inputs else []
 
-    def checked(self, sets: InputSets | None, ahead: bool = False) -> Iterator[Mapping[str, Array]] | None:
-        """Each set as the converted model takes it. An error names the file."""
+    def checked(self, sets: InputSets | None, ahead: bool = False) -> Iterator[Inputs] | None:
+        """Each set, once it is known to fit the converted model. An error names the file."""
 
-        def check(each: InputSet) -> Mapping[str, Array]:
+        def check(each: InputSet) -> Inputs:
             with naming(each.path):
-                return next(route(self.model.contents.entries, [each.arrays]))[1]
+                next(route(self.model.contents.entries, [each.arrays]))
+            return each.arrays
 
         return map(check, sets.read(self._samples, ahead)) if sets else None
 
@@ -197,8 +198,8 @@ class Pipeline(Closing):
 
     def _spooled(self, sets: InputSets) -> Spool:
         spool = self._owned.enter_context(Spool())
-        for arrays in self.checked(sets) or ():
-            spool.append(arrays)
+        for given in self.checked(sets) or ():
+            spool.append(next(route(self.model.contents.entries, [given]))[1])
         return spool
 
     def _warn(self, messages: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from edgekit.errors import InputError
 from edgekit.frontends.request import DeclaredInput
 from edgekit.ir import Array, Shape
 
-MOST_ENTRIES = 32
+MOST_INPUT_SHAPES = 32
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,9 @@ def shapes_with_inputs(source: Source, shapes: Shapes | None, sets: Iterable[Map
         entry = entries[0] | found if entries else found
         if entry not in entries:
             entries.append(entry)
-        if len(entries) > MOST_ENTRIES:
+        if len(entries) > MOST_INPUT_SHAPES:
             raise InputError(
-                f"the inputs have more than {MOST_ENTRIES} shapes, and each needs a plan. "
+                f"the inputs have more than {MOST_INPUT_SHAPES} shapes, and each needs a plan. "
                 "Give fewer, or give --shape to resize pictures to one"
             )
     combined = [fixed | entry for fixed in given for entry in entries or [{}]]
