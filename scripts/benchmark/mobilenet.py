@@ -52,7 +52,8 @@ def compare_forms(device: str, folder: Path) -> None:
         for name, predictor in forms.items():
             plan = predictor.loaded.plan
             memory = " | ".join(f"{plan.size_bytes(role) / 1e6:.1f} MB" for role in ("constant", "scratch"))
-            print(f"| {name} | {median(times[name]) * 1e3:.1f} ms | {len(plan.dispatches)} | {memory} |")
+            relative = median(times[name]) / median(times["fp32"])
+            print(f"| {name} | {relative:.2f} | {len(plan.dispatches)} | {memory} |")
 
 
 def time_starts(device: str, folder: Path) -> None:
