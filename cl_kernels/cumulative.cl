@@ -9,7 +9,7 @@
       for (int step = first; step < end; step++) {
         const int j = {{ "length - 1 - step" if reverse else "step" }};
         const {{ x.type }} following = {{ function }}_{{ x.type }}(total, {{ read(x, i + ["j"]) }});
-        {% if emitter is defined %}
+        {% if epilogue is defined %}
         {{ emit(i + ["j"], "total" if exclusive else "following") }};
         {% endif %}
         total = following;

@@ -32,12 +32,12 @@ INLINE void {{ name }}_emit({{ _declare(e.parameters) }}
 {% endmacro %}
 
 {% macro kernel() -%}
-{{ _emit_function(emitter) if emitter is defined }}
+{{ _emit_function(epilogue) if epilogue is defined }}
 __kernel {{ "__attribute__((reqd_work_group_size(8, 8, 1))) " if staged is defined and staged }}void {{ name }}({{ _declare(signature) }})
 {%- endmacro %}
 
 {% macro emit(coordinates, value=none) -%}
-{{ name }}_emit({{ emitter.parameters | map("last") | join(", ") }}, {{ coordinates | join(", ") }}{{ ", " ~ value if value }})
+{{ name }}_emit({{ epilogue.parameters | map("last") | join(", ") }}, {{ coordinates | join(", ") }}{{ ", " ~ value if value }})
 {%- endmacro %}
 
 {# Runs the body at every position i0, i1... of the extents. The last coordinate steps by a vector, of which `left`

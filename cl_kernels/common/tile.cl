@@ -139,7 +139,7 @@
       {% for v in range(vectors) %}
       if ((block * {{ vectors }} + {{ v }}) * {{ width }} < column_count) {
         {% for row in range(rows) %}
-        {{ emit(b + names("r%d_" % row, row_rank) + ["column%d" % v], convert("sum%d_%d" % (row, v), accumulator, emitter.takes, width)) }};
+        {{ emit(b + names("r%d_" % row, row_rank) + ["column%d" % v], convert("sum%d_%d" % (row, v), accumulator, epilogue.takes, width)) }};
         {% endfor %}
       }
       {% endfor %}

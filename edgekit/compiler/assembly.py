@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from edgekit.compiler import grid
 from edgekit.compiler.constants import stored_bytes
-from edgekit.compiler.context import Context, Draft
+from edgekit.compiler.context import Context, LayerBuilder
 from edgekit.compiler.memory import Need, share
 from edgekit.compiler.source import Library
 from edgekit.compiler.tensors import TEXEL, Storage, Tensor, round_up
@@ -29,13 +29,13 @@ from edgekit.plan import (
 SMALLEST_BYTES = 16  # OpenCL has no empty buffers
 
 
-def _lives(drafts: Sequence[Draft]) -> dict[Storage, tuple[int, int]]:
+def _lives(layers: Sequence[LayerBuilder]) -> dict[Storage, tuple[int, int]]:
     """Each storage's first and last moment. A layer's inputs and outputs live through all of its dispatches."""
     lives: dict[Storage, tuple[int, int]] = {}
     moment = 0
-    for draft in drafts:
-        ends = [x.storage for x in (*draft.inputs.values(), *draft.outputs.values())]
-        for storages in [kernel.storages for kernel in draft.kernels] or [[]]:
+    for layer in layers:
+        ends = [x.storage for x in (*layer.inputs.values(), *layer.outputs.values())]
+        for storages in [kernel.storages for kernel in layer.kernels] or [[]]:
             for storage in (*ends, *storages):
                 lives[storage] = (lives.get(storage, (moment,))[0], moment)
             moment += 1
@@ -88,7 +88,7 @@ def _allocate(
 class _Assembly:
     def __init__(self, context: Context, boundary: Sequence[Tensor], library: Library) -> None:
         self.context = context
-        lives = {x.storage: (0, 0) for x in boundary} | _lives(context.drafts)
+        lives = {x.storage: (0, 0) for x in boundary} | _lives(context.layers)
         self.memories, self.numbers = _allocate(lives, context.description)
         self.library = library
         self.values = {value: index for index, value in enumerate(context.graph.values)}
@@ -105,9 +105,9 @@ class _Assembly:
         strides = tuple(map(spread, x.strides))
         return Placement(self.values[value], number, x.storage.dtype, x.shape, strides, spread(x.offset), x.padding)
 
-    def dispatches(self, draft: Draft) -> Iterator[Dispatch]:
-        wanted = draft.schedule.local_size if draft.schedule else None
-        for kernel in draft.kernels:
+    def dispatches(self, layer: LayerBuilder) -> Iterator[Dispatch]:
+        wanted = layer.schedule.local_size if layer.schedule else None
+        for kernel in layer.kernels:
             sizes = grid.lay_out(kernel, self.context.target, self.context.description, wanted)
             values = (value for _, value in kernel.parameters.values())
             arguments = tuple(self.numbers[value] if isinstance(value, Storage) else value for value in values)
@@ -129,25 +129,25 @@ class _Assembly:
             else:
                 yield memory
 
-    def layer(self, draft: Draft, start: int) -> Layer:
-        nodes = sorted({self.nodes[node] for node in draft.nodes})
-        ends = [*draft.inputs.values(), *draft.outputs.values()]
-        weights = {each for kernel in draft.kernels for each in kernel.storages if each.role == "constant"}
+    def finish(self, layer: LayerBuilder, start: int) -> Layer:
+        nodes = sorted({self.nodes[node] for node in layer.nodes})
+        ends = [*layer.inputs.values(), *layer.outputs.values()]
+        weights = {each for kernel in layer.kernels for each in kernel.storages if each.role == "constant"}
         moved = sum(x.size * x.storage.dtype.itemsize for x in ends) + sum(each.size_bytes for each in weights)
         return Layer(
             start=start,
-            stop=start + len(draft.kernels),
+            stop=start + len(layer.kernels),
             nodes=tuple(nodes),
             sources=tuple(dict.fromkeys(name for index in nodes for name in self.context.graph.nodes[index].sources)),
-            kernel=draft.label or (draft.kernels[-1].template if draft.kernels else "in_place"),
-            inputs=tuple(self.placement(*item) for item in draft.inputs.items()),
-            outputs=tuple(self.placement(*item) for item in draft.outputs.items()),
-            operations=draft.operations,
-            moved_bytes=moved if draft.kernels else 0,
-            half_math=any(kernel.structure.get("half_math") for kernel in draft.kernels),
-            task=draft.task,
-            schedule=draft.schedule,
-            alternatives=draft.alternatives,
+            kernel=layer.label or (layer.kernels[-1].template if layer.kernels else "in_place"),
+            inputs=tuple(self.placement(*item) for item in layer.inputs.items()),
+            outputs=tuple(self.placement(*item) for item in layer.outputs.items()),
+            operations=layer.operations,
+            moved_bytes=moved if layer.kernels else 0,
+            half_math=any(kernel.structure.get("half_math") for kernel in layer.kernels),
+            task=layer.task,
+            schedule=layer.schedule,
+            alternatives=layer.alternatives,
         )
 
     def binding(self, port: Port, tensors: dict[Value, Tensor]) -> Binding:
@@ -167,9 +167,9 @@ def assemble(context: Context, arguments: dict[Value, Tensor], library: Library)
     assembly = _Assembly(context, [*arguments.values(), *results.values()], library)
     dispatches: list[Dispatch] = []
     layers: list[Layer] = []
-    for draft in context.drafts:
-        layers.append(assembly.layer(draft, len(dispatches)))
-        dispatches += assembly.dispatches(draft)
+    for layer in context.layers:
+        layers.append(assembly.finish(layer, len(dispatches)))
+        dispatches += assembly.dispatches(layer)
     return Plan(
         target=context.target.name,
         precision=context.options.precision,

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 
 from edgekit.compiler import grid
-from edgekit.compiler.epilogue import Epilogue, Outlet, build_outlet
-from edgekit.compiler.fusion import Group, dequantizes_uniformly
+from edgekit.compiler.epilogue import Epilogue, EpilogueBuilder, build_epilogue
+from edgekit.compiler.fusion import FusionGroup, dequantizes_uniformly
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout, Placer, apply_view
 from edgekit.compiler.options import CompileOptions
@@ -23,8 +23,8 @@ from edgekit.plan import DeviceDescription, Schedule
 
 
 @dataclass
-class Draft:
-    """A layer before it has memory objects."""
+class LayerBuilder:
+    """A layer while it is lowered: a fusion group's, or a copy. It has no memory objects yet."""
 
     nodes: list[Node]
     kernels: list[Kernel] = field(default_factory=list)
@@ -44,36 +44,36 @@ class Context:
         self.stored: dict[Value, Tensor] = {}
         self.packings: dict[Storage, Kernel] = {}
         """For each packed weight, the launch that writes it at load."""
-        self.drafts: list[Draft] = []
-        self.draft = Draft([])
+        self.layers: list[LayerBuilder] = []
+        self.layer = LayerBuilder([])
 
     @contextmanager
-    def layer(self, nodes: Sequence[Node]) -> Iterator[Draft]:
+    def new_layer(self, nodes: Sequence[Node]) -> Iterator[LayerBuilder]:
         """A layer that is opened inside another comes before it."""
-        outer, self.draft = self.draft, Draft(list(nodes))
-        yield self.draft
-        self.stored.update(self.draft.outputs)
-        self.drafts.append(self.draft)
-        self.draft = outer
+        outer, self.layer = self.layer, LayerBuilder(list(nodes))
+        yield self.layer
+        self.stored.update(self.layer.outputs)
+        self.layers.append(self.layer)
+        self.layer = outer
 
     def launch(self, kernel: Kernel) -> None:
         if 0 not in kernel.counts:
-            self.draft.kernels.append(kernel)
+            self.layer.kernels.append(kernel)
 
     def choose(self, task: object, schedules: Sequence[Schedule]) -> Schedule:
         """The tuned schedule for the work that `task` describes, or else the first."""
-        draft, default = self.draft, schedules[0]
-        node = draft.nodes[0]
+        layer, default = self.layer, schedules[0]
+        node = layer.nodes[0]
         shapes = [(value.shape, self.placer.stored_dtype(value).name) for value in node.inputs]
-        draft.task = _task_key(node.operator, self.target.name, self.options.precision == "fp16-math", shapes, task)
+        layer.task = _task_key(node.operator, self.target.name, self.options.precision == "fp16-math", shapes, task)
         others = [replace(default, local_size=group) for group in grid.other_groups(self.target, self.description)]
         if self.description.max_image_width and not self.target.serial:
             others.append(replace(default, storage="buffer" if self.target.images else "image"))
-        draft.alternatives = (*schedules, *others)
-        tuned = self.options.tuning.get(draft.task, default)
+        layer.alternatives = (*schedules, *others)
+        tuned = self.options.tuning.get(layer.task, default)
         known = Schedule(tuned.variant, tuned.tile) in schedules
-        draft.schedule = tuned if known and grid.fits(tuned.local_size or (1, 1, 1), self.description) else default
-        return draft.schedule
+        layer.schedule = tuned if known and grid.fits(tuned.local_size or (1, 1, 1), self.description) else default
+        return layer.schedule
 
     def materialize(self, value: Value) -> Tensor:
         """Gives a value a place, by a layer of its own if no view can. It is not yet an input of the current layer."""
@@ -81,9 +81,9 @@ class Context:
 
     def read(self, value: Value) -> Tensor:
         tensor, base, folded = self._resolve(value)
-        self.draft.nodes += folded
+        self.layer.nodes += folded
         if base.data is None:
-            self.draft.inputs[base] = self.stored[base]
+            self.layer.inputs[base] = self.stored[base]
         return tensor
 
     def _resolve(self, value: Value) -> tuple[Tensor, Value, list[Node]]:
@@ -108,8 +108,8 @@ class Context:
                 tensor, folded = replace(tensor.broadcast(node.output.shape), dequantization=affine), [*folded, node]
             else:
                 base, folded = node.output, []
-                with self.layer([node]):
-                    self.map(self.outlet(Group(None, [node]), Layout.DENSE))
+                with self.new_layer([node]):
+                    self.map(self.build_epilogue(FusionGroup(None, [node]), Layout.DENSE))
                 tensor = self.stored[base]
         return tensor, base, folded
 
@@ -117,12 +117,12 @@ class Context:
         """A reshape that strides cannot express, in a layer of its own. A channel shuffle keeps its channels last."""
         before, after = node.inputs[0], node.output
         wanted = self.placer.feeds_window(after) or (origin.channels_last and origin.shape[2:] == after.shape[2:])
-        with self.layer([node]) as draft:
+        with self.new_layer([node]) as layer:
             source = self.read(before)
             dtype = before.dtype if source.dequantization else source.storage.dtype
             for layout in (Layout.CHANNELS_LAST, Layout.DENSE)[not wanted :]:
-                draft.outputs[after] = self.placer.fresh(dtype, after.shape, layout)
-                if destination := draft.outputs[after].reshape(before.shape):
+                layer.outputs[after] = self.placer.fresh(dtype, after.shape, layout)
+                if destination := layer.outputs[after].reshape(before.shape):
                     self.copy(source, destination, before.dtype)
                     break
         return self.stored[after]
@@ -135,39 +135,39 @@ class Context:
 
     def rearrange(self, value: Value, layout: Layout) -> Tensor:
         """Copies a value into another layout, in a layer of its own. Later readers use the copy."""
-        with self.layer([]) as draft:
+        with self.new_layer([]) as layer:
             source = self.read(value)
             dtype = value.dtype if source.dequantization else source.storage.dtype
-            draft.outputs[value] = self.placer.fresh(dtype, value.shape, layout)
-            self.copy(source, draft.outputs[value], value.dtype)
+            layer.outputs[value] = self.placer.fresh(dtype, value.shape, layout)
+            self.copy(source, layer.outputs[value], value.dtype)
         return self.stored[value]
 
     def write(self, value: Value, layout: Layout) -> Tensor:
-        storage = self.draft.schedule.storage if self.draft.schedule else None
-        self.draft.outputs[value] = self.placer.place(value, layout, None if storage is None else storage == "image")
-        return self.draft.outputs[value]
+        storage = self.layer.schedule.storage if self.layer.schedule else None
+        self.layer.outputs[value] = self.placer.place(value, layout, None if storage is None else storage == "image")
+        return self.layer.outputs[value]
 
-    def outlet(self, group: Group, layout: Layout) -> Outlet:
-        return build_outlet(group, self.write(group.outputs[0], layout), self.read)
+    def build_epilogue(self, group: FusionGroup, layout: Layout) -> Epilogue:
+        return build_epilogue(group, self.write(group.outputs[0], layout), self.read)
 
-    def choose_layout(self, group: Group, *inputs: Value) -> Layout:
+    def choose_layout(self, group: FusionGroup, *inputs: Value) -> Layout:
         """For the result of a kernel that works in any layout. Materializes the inputs and operands, to follow them."""
         (output,) = group.outputs
         tensors = [self.materialize(value) for value in (*inputs, *group.operands) if value.data is None]
         follows = any(x.channels_last and x.rank == output.rank and x.shape[1] == output.shape[1] for x in tensors)
         return Layout.PACKED if output.rank >= 3 and (follows or self.placer.feeds_window(output)) else Layout.DENSE
 
-    def map(self, outlet: Outlet) -> None:
+    def map(self, epilogue: Epilogue) -> None:
         """Runs an epilogue by itself."""
-        kernel, outlet, _ = map_kernel("elementwise", outlet, [], self.target.lanes)
-        self.launch(kernel.emit(outlet))
+        kernel, epilogue, _ = map_kernel("elementwise", epilogue, [], self.target.lanes)
+        self.launch(kernel.emit(epilogue))
 
     def copy(self, source: Tensor, destination: Tensor, dtype: DType) -> None:
         """Does nothing when the source was written straight into the destination."""
         if source.storage is destination.storage and _positions(source) == _positions(destination):
             return
-        epilogue = Epilogue(destination)
-        self.map(epilogue.finish(epilogue.operand(source, dtype)))
+        builder = EpilogueBuilder(destination)
+        self.map(builder.finish(builder.operand(source, dtype)))
 
 
 def _task_key(operator: op.Operator, *circumstances: object) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.tensors import Tensor, uniform
 from edgekit.ir import DType, Node, Value
 from edgekit.ir import operators as op
@@ -50,7 +50,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outlet:
+class Epilogue:
     """Where a kernel's results go, and what is done to them on the way."""
 
     tensors: tuple[Tensor, ...]
@@ -64,40 +64,40 @@ class Outlet:
     def output(self) -> Tensor:
         return self.tensors[0]
 
-    def view(self, change: Callable[[Tensor], Tensor]) -> "Outlet":
+    def view(self, change: Callable[[Tensor], Tensor]) -> "Epilogue":
         return self.over([change(tensor) for tensor in self.tensors])
 
-    def over(self, tensors: Sequence[Tensor]) -> "Outlet":
+    def over(self, tensors: Sequence[Tensor]) -> "Epilogue":
         return replace(self, tensors=tuple(tensors))
 
-    def scaled(self, factors: Tensor) -> "Outlet":
+    def scaled(self, factors: Tensor) -> "Epilogue":
         """With the kernel's float result multiplied before anything else."""
         return self._preceded("multiply", factors, "float")
 
-    def plus(self, terms: Tensor) -> "Outlet":
+    def plus(self, terms: Tensor) -> "Epilogue":
         """With the earlier part of a sum added to the kernel's result before anything else."""
         return self._preceded("add", terms, compute_type(terms.storage.dtype))
 
-    def _preceded(self, function: str, operand: Tensor, kind: str) -> "Outlet":
+    def _preceded(self, function: str, operand: Tensor, kind: str) -> "Epilogue":
         rename = {"value": f"value{len(self.tensors)}"}
         first = Step(Term(rename["value"], kind), function, kind, ("value", f"operand{len(self.tensors)}"))
         rest = [
             step._replace(arguments=tuple(rename.get(name, name) for name in step.arguments)) for step in self.steps
         ]
         tensors = (*self.tensors, operand.broadcast(self.output.shape))
-        return Outlet(tensors, self.scalars, (first, *rest), rename.get(self.result, self.result))
+        return Epilogue(tensors, self.scalars, (first, *rest), rename.get(self.result, self.result))
 
 
-class Epilogue:
-    """Collects the steps of an Outlet."""
+class EpilogueBuilder:
+    """Collects the steps of an Epilogue."""
 
     def __init__(self, output: Tensor) -> None:
         self._tensors = [output]
         self._scalars: list[np.generic] = []
         self._steps: list[Step] = []
 
-    def finish(self, result: Term) -> Outlet:
-        return Outlet(tuple(self._tensors), tuple(self._scalars), tuple(self._steps), result.name)
+    def finish(self, result: Term) -> Epilogue:
+        return Epilogue(tuple(self._tensors), tuple(self._scalars), tuple(self._steps), result.name)
 
     def taken(self, dtype: DType) -> Term:
         """The kernel's own result."""
@@ -177,20 +177,20 @@ class Epilogue:
         return self.call(kind, *terms)
 
 
-def build_outlet(group: Group, output: Tensor, read: Callable[[Value], Tensor]) -> Outlet:
-    epilogue = Epilogue(output)
+def build_epilogue(group: FusionGroup, output: Tensor, read: Callable[[Value], Tensor]) -> Epilogue:
+    builder = EpilogueBuilder(output)
     terms: dict[Value, Term] = {}
     if group.anchor:
-        terms[group.anchor.output] = epilogue.taken(group.anchor.output.dtype)
+        terms[group.anchor.output] = builder.taken(group.anchor.output.dtype)
     for value in group.operands:
         number, kind = uniform(value.data), compute_type(value.dtype)
-        terms[value] = epilogue.operand(read(value), value.dtype) if number is None else epilogue.scalar(number, kind)
+        terms[value] = builder.operand(read(value), value.dtype) if number is None else builder.scalar(number, kind)
     for node in group.epilogue:
-        terms[node.output] = epilogue.apply(node, [terms[value] for value in node.inputs])
-    return epilogue.finish(terms[group.outputs[0]])
+        terms[node.output] = builder.apply(node, [terms[value] for value in node.inputs])
+    return builder.finish(terms[group.outputs[0]])
 
 
-def split_sum(outlet: Outlet, dtype: DType) -> tuple[Outlet, Outlet]:
-    """The outlets for the two parts of a sum that is too long for one dispatch."""
-    earlier = Tensor.scratch(partial_dtype(dtype), outlet.output.shape)
-    return Outlet((earlier,)), outlet.plus(earlier)
+def split_sum(epilogue: Epilogue, dtype: DType) -> tuple[Epilogue, Epilogue]:
+    """The epilogues for the two parts of a sum that is too long for one dispatch."""
+    earlier = Tensor.scratch(partial_dtype(dtype), epilogue.output.shape)
+    return Epilogue((earlier,)), epilogue.plus(earlier)

@@ -1,4 +1,4 @@
-"""Divides a graph into the groups of nodes that each become one layer."""
+"""Divides a graph into fusion groups, each of which is lowered to one layer."""
 
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ _WITHOUT_EPILOGUE = (op.Concat, op.Scatter, op.TopK, op.NonMaxSuppression, op.Re
 
 
 @dataclass(eq=False)
-class Group:
+class FusionGroup:
     """At most one operator with a kernel of its own, and the elementwise nodes that are done as it writes."""
 
     anchor: Node | None = None
@@ -49,7 +49,7 @@ def dequantizes_uniformly(node: Node) -> bool:
     return scale.is_float or (scale.dtype == "int32" and bool(factor == 1))
 
 
-def _accepts(group: Group, node: Node, readers: list[Node]) -> bool:
+def _accepts(group: FusionGroup, node: Node, readers: list[Node]) -> bool:
     if len(node.outputs) != 1 or node.output.shape != group.outputs[0].shape or group.anchor in readers:
         return False
     if isinstance(node.operator, op.Quantize):
@@ -60,10 +60,10 @@ def _accepts(group: Group, node: Node, readers: list[Node]) -> bool:
     return group.anchor is None and not isinstance(node.operator, _WITHOUT_EPILOGUE)
 
 
-def fuse(graph: Graph) -> list[Group]:
+def fuse(graph: Graph) -> list[FusionGroup]:
     """The groups in an order in which they can run. Only a group's last node is read from outside it."""
-    groups: list[Group] = []
-    owners: dict[Node, Group] = {}
+    groups: list[FusionGroup] = []
+    owners: dict[Node, FusionGroup] = {}
     results = set(graph.results)
     for node in reversed(graph.nodes):
         if is_folded_into_readers(node):
@@ -72,7 +72,7 @@ def fuse(graph: Graph) -> list[Group]:
         reading = {owners.get(reader) for reader in readers}
         group = reading.pop() if len(reading) == 1 and results.isdisjoint(node.outputs) else None
         if group is None or not _accepts(group, node, readers):
-            group = Group()
+            group = FusionGroup()
             groups.append(group)
         owners[node] = group
         if isinstance(node.operator, op.Elementwise):

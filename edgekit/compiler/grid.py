@@ -67,7 +67,7 @@ def lay_out(
         counts = (x, y, z)
     # A CPU gains nothing from groups, and PoCL compiles a kernel again for each size of group.
     default = (1, 1, 1) if description.kind == "cpu" else shape_group(counts, target.group_size, description)
-    group = kernel.group or _within_work(wanted or default, counts)
+    group = kernel.local_size or _within_work(wanted or default, counts)
     x, y, z = map(round_up, counts, group)
     return (x, y, z), group
 

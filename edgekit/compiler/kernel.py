@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from edgekit.compiler.epilogue import SCALAR_TYPES, Outlet, Step, compute_type, stored_type
+from edgekit.compiler.epilogue import SCALAR_TYPES, Epilogue, Step, compute_type, stored_type
 from edgekit.compiler.tensors import TEXEL, Storage, Tensor
 from edgekit.ir import DType
 from edgekit.ir.values import FLOAT32
@@ -37,8 +37,8 @@ class Operand(NamedTuple):
     clears_padding: bool
 
 
-class Emitter(NamedTuple):
-    """The function through which a kernel writes."""
+class EpilogueFunction(NamedTuple):
+    """An epilogue as a template sees it: the function that `emit` calls."""
 
     takes: str | None
     output: Operand
@@ -75,7 +75,7 @@ class Kernel:
     parameters: dict[str, Parameter] = field(default_factory=dict)
     counts: tuple[int, int, int] = (1, 1, 1)
     """How many pieces of work there are along each dimension."""
-    group: tuple[int, int, int] | None = None
+    local_size: tuple[int, int, int] | None = None
     """The work-group, for a kernel whose items cooperate."""
 
     def copy(self) -> Self:
@@ -111,19 +111,21 @@ class Kernel:
         """Gives the template an operand of that name. Vectors lie along `axis`."""
         return self.define(**{name: self._operand(name, tensor, axis, width or self.width, writes)})
 
-    def emit(self, outlet: Outlet, takes: DType | None = None, axis: int = -1, width: int | None = None) -> Self:
+    def emit(self, epilogue: Epilogue, takes: DType | None = None, axis: int = -1, width: int | None = None) -> Self:
         """Gives the template `emit`, which takes a result of that type, if any, and its coordinates."""
         width, earlier = width or self.width, len(self.parameters)
-        output = self._operand("output", outlet.output, axis, width, writes=True)
-        inputs = enumerate(outlet.tensors[1:], 1)
+        output = self._operand("output", epilogue.output, axis, width, writes=True)
+        inputs = enumerate(epilogue.tensors[1:], 1)
         operands = tuple(self._operand(f"operand{index}_data", x, axis, width, writes=False) for index, x in inputs)
-        for index, number in enumerate(outlet.scalars):
+        for index, number in enumerate(epilogue.scalars):
             self.scalar(f"scalar{index}_data", number)
-        self.sizes(output_lanes=outlet.output.shape[axis])
-        scalars = tuple(stored_type(number.dtype) for number in outlet.scalars)
+        self.sizes(output_lanes=epilogue.output.shape[axis])
+        scalars = tuple(stored_type(number.dtype) for number in epilogue.scalars)
         own = self.signature[earlier:]
         taken = None if takes is None else compute_type(takes)
-        return self.define(emitter=Emitter(taken, output, operands, scalars, outlet.steps, outlet.result, own))
+        return self.define(
+            epilogue=EpilogueFunction(taken, output, operands, scalars, epilogue.steps, epilogue.result, own)
+        )
 
     @property
     def signature(self) -> tuple[tuple[str, str], ...]:

@@ -53,9 +53,9 @@ def _compile(context: Context, library: Library) -> Plan:
 
 
 def _deliver(context: Context, value: Value, destination: Tensor) -> None:
-    with context.layer([]) as draft:
+    with context.new_layer([]) as layer:
         context.copy(context.read(value), destination, value.dtype)
-        draft.outputs[value] = destination
+        layer.outputs[value] = destination
 
 
 def _carry_state(context: Context, arguments: dict[Value, Tensor]) -> None:
@@ -68,7 +68,7 @@ def _carry_state(context: Context, arguments: dict[Value, Tensor]) -> None:
         _deliver(context, state.following, arguments[state.current])
         if checks := context.graph.checks:  # a refused prediction leaves the state as it was
             last = context.placer.results[checks.strays].slice(0, checks.strays.size - 1, 1)
-            for kernel in context.drafts[-1].kernels:
+            for kernel in context.layers[-1].kernels:
                 kernel.bind("stray", last, width=1).number(
                     "no_stray", np.iinfo(last.storage.dtype).min, last.storage.dtype
                 )

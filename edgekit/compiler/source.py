@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from edgekit.compiler.arithmetic import Arithmetic
-from edgekit.compiler.kernel import Emitter, Kernel, Operand
+from edgekit.compiler.kernel import EpilogueFunction, Kernel, Operand
 from edgekit.compiler.targets import Target
 from edgekit.files import bundled
 from edgekit.plan import Program
@@ -64,11 +64,11 @@ class _Bundle:
         self.kernels.append((name, text))
         self.half_math |= bool(kernel.structure.get("half_math"))
         operands = [each for each in kernel.structure.values() if isinstance(each, Operand)]
-        if isinstance(emitter := kernel.structure.get("emitter"), Emitter):
-            operands += [emitter.output, *emitter.operands]
-            used = {kind for step in emitter.steps for kind in (step.family, step.result.type)} | {emitter.takes or ""}
-            used &= _FUNCTION_FAMILIES
-            self.families |= {(family, emitter.output.width) for family in used}
+        if isinstance(epilogue := kernel.structure.get("epilogue"), EpilogueFunction):
+            operands += [epilogue.output, *epilogue.operands]
+            used = {kind for step in epilogue.steps for kind in (step.family, step.result.type)}
+            used = (used | {epilogue.takes or ""}) & _FUNCTION_FAMILIES
+            self.families |= {(family, epilogue.output.width) for family in used}
         if isinstance(accumulator := kernel.structure.get("accumulator"), str):
             self.families.add((accumulator, kernel.width))
         for operand in operands:

@@ -1,7 +1,7 @@
-"""From a group of nodes to kernel launches. Importing a module here registers its operators."""
+"""From a fusion group to kernel launches. Importing a module here registers its operators."""
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.layout import Layout
 from edgekit.compiler.lowering import (  # noqa: F401
     attention,
@@ -18,13 +18,13 @@ from edgekit.compiler.lowering import (  # noqa: F401
 from edgekit.compiler.lowering.registry import LOWERINGS
 
 
-def lower(context: Context, group: Group) -> None:
-    with context.layer(group.nodes) as draft:
+def lower(context: Context, group: FusionGroup) -> None:
+    with context.new_layer(group.nodes) as layer:
         if all(value.size == 0 for value in group.outputs):
-            draft.nodes.clear()
+            layer.nodes.clear()
             context.stored.update({value: context.placer.place(value, Layout.DENSE) for value in group.outputs})
         elif group.anchor is None:
-            context.map(context.outlet(group, context.choose_layout(group)))
+            context.map(context.build_epilogue(group, context.choose_layout(group)))
         else:
             LOWERINGS[type(group.anchor.operator)](context, group, group.anchor.operator, *group.anchor.inputs)
-        draft.operations += len(group.epilogue) * group.outputs[0].size
+        layer.operations += len(group.epilogue) * group.outputs[0].size

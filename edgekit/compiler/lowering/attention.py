@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Epilogue, Outlet
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.epilogue import Epilogue, EpilogueBuilder
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout
 from edgekit.compiler.lowering.lines import launch_lines
@@ -25,7 +25,7 @@ MIN_FUSED_QUERIES = 8
 
 
 @lowers(op.Attention)
-def attention(context: Context, group: Group, operator: op.Attention, *inputs: Value) -> None:
+def attention(context: Context, group: FusionGroup, operator: op.Attention, *inputs: Value) -> None:
     *batch, query_count, columns = group.outputs[0].shape
     key_count, depth = inputs[1].shape[-2:]
     shapes = [(query_count, depth), (key_count, depth), (key_count, columns), (query_count, key_count)]
@@ -33,17 +33,17 @@ def attention(context: Context, group: Group, operator: op.Attention, *inputs: V
     variants = ["fused", "products"] if query_count >= MIN_FUSED_QUERIES else ["products", "fused"]
     fusable = depth > 0 and max(depth, columns) <= MAX_FUSED_DEPTH
     variant = context.choose((), [Schedule(each) for each in variants if fusable or each != "fused"]).variant
-    context.draft.label = f"attention_{variant}"
+    context.layer.label = f"attention_{variant}"
     (_fused if variant == "fused" else _products)(
-        context, operator.scale, context.outlet(group, Layout.DENSE), *tensors
+        context, operator.scale, context.build_epilogue(group, Layout.DENSE), *tensors
     )
-    context.draft.operations = 2 * math.prod(batch) * query_count * key_count * (depth + columns)
+    context.layer.operations = 2 * math.prod(batch) * query_count * key_count * (depth + columns)
 
 
 def _fused(
     context: Context,
     scale: float,
-    outlet: Outlet,
+    epilogue: Epilogue,
     queries: Tensor,
     keys: Tensor,
     values: Tensor,
@@ -73,30 +73,30 @@ def _fused(
             earlier = earlier.arrange([*range(len(batch)), len(batch) + 1, len(batch)])
             context.launch(part.bind("later_sums", earlier, axis=-2, writes=True))
         else:
-            context.launch(part.emit(outlet, FLOAT32, axis=-2))
+            context.launch(part.emit(epilogue, FLOAT32, axis=-2))
 
 
 def _products(
     context: Context,
     scale: float,
-    outlet: Outlet,
+    epilogue: Epilogue,
     queries: Tensor,
     keys: Tensor,
     values: Tensor,
     mask: Tensor | None = None,
 ) -> None:
-    def product(a: Tensor, b: Tensor, into: Outlet) -> None:
+    def product(a: Tensor, b: Tensor, into: Epilogue) -> None:
         x, weights = as_product(a, b)
         if into.output.size:
             multiply(context, tile_schedules(context.target, describe_product(x, weights))[0], x, weights, into)
 
     last = queries.rank - 1
     scores, shares = (Tensor.scratch(FLOAT32, (*queries.shape[:-1], keys.shape[-2])) for _ in range(2))
-    epilogue = Epilogue(scores)
-    score = epilogue.call("multiply", epilogue.taken(FLOAT32), epilogue.scalar(np.float32(scale), "float"))
+    builder = EpilogueBuilder(scores)
+    score = builder.call("multiply", builder.taken(FLOAT32), builder.scalar(np.float32(scale), "float"))
     if mask:
-        score = epilogue.call("add", score, epilogue.operand(mask, FLOAT32))
-    product(queries, keys.arrange([*range(last - 1), last, last - 1]), epilogue.finish(score))
+        score = builder.call("add", score, builder.operand(mask, FLOAT32))
+    product(queries, keys.arrange([*range(last - 1), last, last - 1]), builder.finish(score))
     softmax, team = Kernel("softmax").define(log=False), not context.target.serial
-    launch_lines(context, softmax, scores, [last], Outlet((shares,)), FLOAT32, team, folds=2)
-    product(shares, values, outlet)
+    launch_lines(context, softmax, scores, [last], Epilogue((shares,)), FLOAT32, team, folds=2)
+    product(shares, values, epilogue)

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Outlet, split_sum
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.epilogue import Epilogue, split_sum
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.layout import Layout, channels_last
 from edgekit.compiler.lowering.depthwise import depthwise, depthwise_schedules, is_depthwise
 from edgekit.compiler.lowering.product import FEW_CHANNELS, halves, label, multiply, product_kernel, product_schedules
@@ -32,16 +32,16 @@ def _groups_first(x: Tensor, groups: int) -> Tensor:
     return x.split(last, groups).arrange([last, *range(last), last + 1])
 
 
-def _direct(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
-    x, outlet = _groups_first(conv.x, conv.groups), outlet.view(lambda each: _groups_first(each, conv.groups))
+def _direct(context: Context, schedule: Schedule, conv: Convolution, epilogue: Epilogue) -> None:
+    x, epilogue = _groups_first(conv.x, conv.groups), epilogue.view(lambda each: _groups_first(each, conv.groups))
     if _is_pointwise(conv):
         for axis, (extent, stride, before) in enumerate(zip(conv.extents, conv.strides, conv.before, strict=True), 2):
             x = x.slice(axis, -before, extent, stride)
         multiply(
-            context, schedule, x, conv.weights.arrange([0, None, *range(1, conv.weights.rank)]), outlet, conv.dtype
+            context, schedule, x, conv.weights.arrange([0, None, *range(1, conv.weights.rank)]), epilogue, conv.dtype
         )
         return
-    kernel = product_kernel(context, "conv", schedule, x, conv.weights, outlet, conv.dtype, batch_rank=1)
+    kernel = product_kernel(context, "conv", schedule, x, conv.weights, epilogue, conv.dtype, batch_rank=1)
     kernel.define(padded=conv.padded).sizes(size=conv.sizes, inside=conv.inside, before=conv.before)
     kernel.sizes(window=conv.window, stride=conv.strides, dilation=conv.dilations)
     if conv.padded and not x.is_image:
@@ -58,7 +58,7 @@ def _schedule(context: Context, conv: Convolution, transformable: bool = True) -
         schedules = rank_with_winograd(context, conv, schedules) if transformable else schedules
     schedule = context.choose((conv.weights.is_constant, conv.x.storage.dtype.name), schedules)
     template = "depthwise" if is_depthwise(conv) else "matmul" if _is_pointwise(conv) else "conv"
-    context.draft.label = label(template, schedule)
+    context.layer.label = label(template, schedule)
     return schedule
 
 
@@ -74,22 +74,22 @@ def _halves(conv: Convolution) -> tuple[Convolution, Convolution]:
     return replace(conv, weights=first), replace(conv, weights=second, before=tuple(before))
 
 
-def _convolve(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
+def _convolve(context: Context, schedule: Schedule, conv: Convolution, epilogue: Epilogue) -> None:
     divisible = (conv.groups == 1 or math.prod(conv.window) > 1) and not schedule.variant.startswith("winograd")
     if conv.product.depth > context.target.longest_loop and divisible:
-        for part, into in zip(_halves(conv), split_sum(outlet, conv.dtype), strict=True):
+        for part, into in zip(_halves(conv), split_sum(epilogue, conv.dtype), strict=True):
             _convolve(context, schedule, part, into)
         return
-    families: dict[str, Callable[[Context, Schedule, Convolution, Outlet], None]]
+    families: dict[str, Callable[[Context, Schedule, Convolution, Epilogue], None]]
     families = {"sliding": depthwise, "winograd2": winograd, "winograd4": winograd}
-    families.get(schedule.variant, _direct)(context, schedule, conv, outlet)
-    context.draft.operations += conv.product.operations
+    families.get(schedule.variant, _direct)(context, schedule, conv, epilogue)
+    context.layer.operations += conv.product.operations
 
 
-def _outlet(context: Context, group: Group, conv: Convolution, scales: Array | None) -> Outlet:
+def _epilogue(context: Context, group: FusionGroup, conv: Convolution, scales: Array | None) -> Epilogue:
     whole = conv.groups == 1 or is_depthwise(conv) or conv.weights.shape[-1] % context.target.lanes == 0
-    outlet = context.outlet(group, Layout.PACKED if whole else Layout.CHANNELS_LAST).view(channels_last)
-    return outlet if scales is None else outlet.scaled(Tensor.constant(scales))
+    epilogue = context.build_epilogue(group, Layout.PACKED if whole else Layout.CHANNELS_LAST).view(channels_last)
+    return epilogue if scales is None else epilogue.scaled(Tensor.constant(scales))
 
 
 def _input(context: Context, x: Value, weights: Tensor) -> Tensor:
@@ -103,12 +103,12 @@ def _input(context: Context, x: Value, weights: Tensor) -> Tensor:
 
 
 @lowers(op.Conv)
-def conv(context: Context, group: Group, operator: op.Conv, x: Value, weights: Value) -> None:
+def conv(context: Context, group: FusionGroup, operator: op.Conv, x: Value, weights: Value) -> None:
     matrix, scales = read_weights(context, weights, output_axis=0)
     matrix = matrix.split(0, operator.groups).arrange([0, *range(3, weights.rank + 1), 2, 1])
     extents, source = group.outputs[0].shape[2:], _input(context, x, matrix)
     whole = Convolution(source, matrix, extents, operator.strides, operator.dilations, operator.pads_before, x.dtype)
-    _convolve(context, _schedule(context, whole), whole, _outlet(context, group, whole, scales))
+    _convolve(context, _schedule(context, whole), whole, _epilogue(context, group, whole, scales))
 
 
 def _phase(whole: Convolution, phases: Shape) -> Convolution:
@@ -128,32 +128,32 @@ def _phase(whole: Convolution, phases: Shape) -> Convolution:
     )
 
 
-def _upsample(context: Context, schedule: Schedule, whole: Convolution, outlet: Outlet) -> None:
+def _upsample(context: Context, schedule: Schedule, whole: Convolution, epilogue: Epilogue) -> None:
     """Where windows tile the output, one product does it, with the taps as batch axes."""
     x, weights = _groups_first(whole.x, whole.groups), whole.weights.arrange([0, None, *range(1, whole.weights.rank)])
-    outlet = outlet.view(lambda each: _groups_first(each, whole.groups))
+    epilogue = epilogue.view(lambda each: _groups_first(each, whole.groups))
     for axis in reversed(range(2, x.rank - 1)):
         size = x.shape[axis]
-        outlet = outlet.over([each.split(axis, size) for each in outlet.tensors])
+        epilogue = epilogue.over([each.split(axis, size) for each in epilogue.tensors])
         x, weights = x.split(axis, size), weights.split(axis, 1)
-    multiply(context, schedule, x.broadcast((*outlet.output.shape[:-1], x.shape[-1])), weights, outlet, whole.dtype)
-    context.draft.operations += 2 * outlet.output.size * x.shape[-1]
+    multiply(context, schedule, x.broadcast((*epilogue.output.shape[:-1], x.shape[-1])), weights, epilogue, whole.dtype)
+    context.layer.operations += 2 * epilogue.output.size * x.shape[-1]
 
 
 @lowers(op.ConvTranspose)
-def conv_transpose(context: Context, group: Group, operator: op.ConvTranspose, x: Value, weights: Value) -> None:
+def conv_transpose(context: Context, group: FusionGroup, operator: op.ConvTranspose, x: Value, weights: Value) -> None:
     matrix, scales = read_weights(context, weights, output_axis=1)
     matrix = matrix.split(0, operator.groups).arrange([0, *range(3, weights.rank + 1), 1, 2])
     extents, strides, source = group.outputs[0].shape[2:], operator.strides, _input(context, x, matrix)
     whole = Convolution(source, matrix, extents, strides, operator.dilations, operator.pads_before, x.dtype)
     schedule = _schedule(context, _phase(whole, (0,) * len(strides)), transformable=False)
-    outlet = _outlet(context, group, whole, None if scales is None else np.tile(scales, operator.groups))
+    epilogue = _epilogue(context, group, whole, None if scales is None else np.tile(scales, operator.groups))
     tiling = whole.window == strides and set(whole.dilations) == {1} and not any((*whole.before, *operator.pads_after))
     if tiling and schedule.variant != "sliding":
-        _upsample(context, schedule, whole, outlet)
+        _upsample(context, schedule, whole, epilogue)
         return
     for phases in itertools.product(*(range(min(pair)) for pair in zip(strides, extents, strict=True))):
-        part, view = _phase(whole, phases), outlet
+        part, view = _phase(whole, phases), epilogue
         for axis, spacing in enumerate(zip(phases, part.extents, strides, strict=True), 1):
             view = view.over([each.slice(axis, *spacing) for each in view.tensors])
         _convolve(context, schedule, part, view)

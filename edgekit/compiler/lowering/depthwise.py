@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Outlet
+from edgekit.compiler.epilogue import Epilogue
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.lowering.packing import pack_rows
 from edgekit.compiler.lowering.product import multiplies_in_half
@@ -38,9 +38,9 @@ def depthwise_schedules(target: Target, conv: Convolution) -> list[Schedule]:
     ]
 
 
-def depthwise(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
+def depthwise(context: Context, schedule: Schedule, conv: Convolution, epilogue: Epilogue) -> None:
     lanes, (pixels,), spatial = context.target.lanes, schedule.tile, len(conv.window)
-    x, weights, outlet = factor_out_scales(conv.x, conv.weights.arrange([*range(1, spatial + 1), 0]), outlet)
+    x, weights, epilogue = factor_out_scales(conv.x, conv.weights.arrange([*range(1, spatial + 1), 0]), epilogue)
     if weights.needs_packing:
         weights = pack_rows(context, weights)
     uses: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -52,7 +52,7 @@ def depthwise(context: Context, schedule: Schedule, conv: Convolution, outlet: O
     kernel.define(columns=tuple((reach, tuple(uses[reach])) for reach in sorted(uses)))
     kernel.define(half_math=multiplies_in_half(context, x, weights))
     kernel.sizes(window=conv.window[:-1], stride=conv.strides[:-1], dilation=conv.dilations[:-1], before=conv.before)
-    *outer, columns, channels = outlet.output.shape
+    *outer, columns, channels = epilogue.output.shape
     kernel.sizes(size=conv.sizes, extent=(*outer, columns), channels=channels)
     kernel.over(divide_up(channels, lanes), divide_up(columns, pixels), math.prod(outer))
-    context.launch(kernel.emit(outlet, conv.dtype))
+    context.launch(kernel.emit(epilogue, conv.dtype))

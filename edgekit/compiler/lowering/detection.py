@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout, channels_last
 from edgekit.compiler.lowering.registry import lowers
@@ -61,7 +61,7 @@ def _suppress_in_blocks(
 
 
 @lowers(op.NonMaxSuppression)
-def suppress(context: Context, group: Group, operator: op.NonMaxSuppression, boxes: Value, scores: Value) -> None:
+def suppress(context: Context, group: FusionGroup, operator: op.NonMaxSuppression, boxes: Value, scores: Value) -> None:
     batch, classes, box_count = scores.shape
     lists = Tensor.scratch(INT32, (batch * classes, box_count + 1))
     operands, per_class = (context.read(boxes), context.read(scores)), min(operator.per_class, box_count)
@@ -80,9 +80,11 @@ def suppress(context: Context, group: Group, operator: op.NonMaxSuppression, box
 
 
 @lowers(op.RoiAlign)
-def roi_align(context: Context, group: Group, operator: op.RoiAlign, x: Value, regions: Value, batches: Value) -> None:
-    outlet = context.outlet(group, Layout.PACKED).view(channels_last)
-    kernel = over_positions(Kernel("roi_align", context.target.lanes), outlet.output.shape)
+def roi_align(
+    context: Context, group: FusionGroup, operator: op.RoiAlign, x: Value, regions: Value, batches: Value
+) -> None:
+    epilogue = context.build_epilogue(group, Layout.PACKED).view(channels_last)
+    kernel = over_positions(Kernel("roi_align", context.target.lanes), epilogue.output.shape)
     kernel.define(average=operator.kind == "average", half_pixel=operator.half_pixel)
     kernel.bind("x", channels_last(context.read(x))).number("scale", operator.spatial_scale)
     kernel.bind("regions", context.read(regions), width=1).bind("batches", context.read(batches), width=1)
@@ -92,7 +94,7 @@ def roi_align(context: Context, group: Group, operator: op.RoiAlign, x: Value, r
     step = min(max(1, context.target.longest_loop // columns), rows)
     *firsts, last = range(0, rows, step)
     for first in firsts:
-        partial = Tensor.scratch(FLOAT32, outlet.output.shape)
+        partial = Tensor.scratch(FLOAT32, epilogue.output.shape)
         context.launch(kernel.copy().sizes(first_row=first, row_count=step).bind("later", partial, writes=True))
         kernel.bind("earlier", partial)
-    context.launch(kernel.sizes(first_row=last, row_count=max(rows, MAX_ROI_SAMPLES)).emit(outlet, x.dtype))
+    context.launch(kernel.sizes(first_row=last, row_count=max(rows, MAX_ROI_SAMPLES)).emit(epilogue, x.dtype))

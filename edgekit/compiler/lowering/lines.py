@@ -7,8 +7,8 @@ import numpy as np
 
 from edgekit.compiler import grid
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Epilogue, Outlet, compute_type, partial_dtype
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.epilogue import Epilogue, EpilogueBuilder, compute_type, partial_dtype
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout
 from edgekit.compiler.lowering.registry import lowers
@@ -38,32 +38,32 @@ def launch_lines(
     kernel: Kernel,
     x: Tensor,
     axes: Sequence[int],
-    outlet: Outlet,
+    epilogue: Epilogue,
     dtype: DType,
     team: bool,
     folds: int = 1,
     accumulator: DType | None = None,
 ) -> None:
-    """The outlet has the shape of x, or 1 along the reduced axes. The kernel has its template's own settings."""
+    """The epilogue has the shape of x, or 1 along the reduced axes. The kernel has its template's own settings."""
     order = memory_order(x)
-    if outlet.output.padded_axis is not None or outlet.output.is_image:
+    if epilogue.output.padded_axis is not None or epilogue.output.is_image:
         order = [*(axis for axis in order if axis != 1), 1]
     across = bool(order) and order[-1] in axes
     groups = [axis for axis in order if axis not in axes], [axis for axis in order if axis in axes]
-    (source, *rest), (kept, reduced) = merge_axes([x, *(each.broadcast(x.shape) for each in outlet.tensors)], *groups)
+    (source, *rest), (kept, reduced) = merge_axes([x, *(each.broadcast(x.shape) for each in epilogue.tensors)], *groups)
     lanes, axis = context.target.lanes, -1 if across else len(kept) - 1
     width = lanes if source.shape[axis] >= lanes or rest[0].padding or rest[0].is_image else 1
     steps = (*reduced[:-1], divide_up(reduced[-1], width if across else 1))
     inner, outer = divide_up(kept[-1], 1 if across else width), math.prod(kept[:-1])
     wanted = LARGE_TEAM_SIZE if math.prod(steps) >= LONG_LINE_STEPS else TEAM_SIZE
     members = grid.largest_group(wanted, context.description, item_bytes=8 * width) if team else 0
-    kernel.width, kernel.group = width, (members, 1, 1) if team else None
+    kernel.width, kernel.local_size = width, (members, 1, 1) if team else None
     summed, reduces = accumulator or dtype, kernel.template == "reduce"
     kernel.define(kept=len(kept), reduced=len(reduced), across=across, team=members, accumulator=compute_type(summed))
     kernel.define(ragged=across and reduced[-1] % width != 0).bind("x", source, axis).sizes(extent=kept, steps=steps)
     kernel.sizes(steps=math.prod(steps), last_extent=reduced[-1], length=math.prod(reduced))
-    kernel.emit(outlet.over(rest), dtype, axis, 1 if across and reduces else width)
-    context.draft.operations += x.size
+    kernel.emit(epilogue.over(rest), dtype, axis, 1 if across and reduces else width)
+    context.layer.operations += x.size
 
     longest = _longest_line(context) * min(members, SURE_TEAM_SIZE)
     if not team or math.prod(reduced) <= longest:
@@ -86,7 +86,7 @@ def _longest_line(context: Context) -> int:
 
 def _lower(
     context: Context,
-    group: Group,
+    group: FusionGroup,
     kernel: Kernel,
     x: Value,
     axes: Sequence[int],
@@ -99,15 +99,15 @@ def _lower(
     if length > _longest_line(context):
         variants = ["team"]
     variant = context.choose((), [Schedule(each) for each in variants]).variant
-    context.draft.label = f"{kernel.template}_{variant}"
+    context.layer.label = f"{kernel.template}_{variant}"
     source = context.read(x)
     packed = x.rank >= 3 and source.channels_last and not (kernel.template == "reduce" and 1 in axes)
-    outlet = context.outlet(group, Layout.PACKED if packed else Layout.DENSE)
-    launch_lines(context, kernel, source, axes, outlet, x.dtype, variant == "team", folds, accumulator)
+    epilogue = context.build_epilogue(group, Layout.PACKED if packed else Layout.DENSE)
+    launch_lines(context, kernel, source, axes, epilogue, x.dtype, variant == "team", folds, accumulator)
 
 
 @lowers(op.Reduce)
-def reduce(context: Context, group: Group, operator: op.Reduce, x: Value) -> None:
+def reduce(context: Context, group: FusionGroup, operator: op.Reduce, x: Value) -> None:
     kind = operator.kind
     wide = x.dtype if x.dtype.itemsize == 8 else INT64
     summed = wide if kind == "mean" and not x.is_float else x.dtype
@@ -117,23 +117,23 @@ def reduce(context: Context, group: Group, operator: op.Reduce, x: Value) -> Non
 
 
 @lowers(op.Softmax)
-def softmax(context: Context, group: Group, operator: op.Softmax, x: Value) -> None:
+def softmax(context: Context, group: FusionGroup, operator: op.Softmax, x: Value) -> None:
     _lower(context, group, Kernel("softmax").define(log=operator.log), x, [operator.axis], folds=2 + operator.log)
 
 
 @lowers(op.Normalize)
-def normalize(context: Context, group: Group, operator: op.Normalize, x: Value) -> None:
+def normalize(context: Context, group: FusionGroup, operator: op.Normalize, x: Value) -> None:
     kernel = Kernel("normalize").define(centered=operator.centered).number("epsilon", operator.epsilon)
     _lower(context, group, kernel, x, operator.axes, folds=1 + operator.centered)
 
 
 @lowers(op.AllClose)
-def all_close(context: Context, group: Group, operator: op.AllClose, actual: Value, expected: Value) -> None:
+def all_close(context: Context, group: FusionGroup, operator: op.AllClose, actual: Value, expected: Value) -> None:
     matches = Tensor.scratch(BOOL, actual.shape)
-    test = Epilogue(matches)
+    test = EpilogueBuilder(matches)
     operands = [test.operand(context.read(value), FLOAT32) for value in (actual, expected)]
     limits = [test.scalar(number, "float") for number in (operator.rtol, operator.atol, operator.equal_nan)]
     context.map(test.finish(test.call("is_close", *operands, *limits, returns="int")))
-    verdict = Outlet((context.write(group.outputs[0], Layout.DENSE),))
+    verdict = Epilogue((context.write(group.outputs[0], Layout.DENSE),))
     kernel = Kernel("reduce").define(function="minimum", mean=False).number("identity", 1, BOOL)
     launch_lines(context, kernel, matches, range(actual.rank), verdict, BOOL, team=not context.target.serial)

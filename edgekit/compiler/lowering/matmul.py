@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.layout import Layout
 from edgekit.compiler.lowering.product import describe_product, label, multiply, product_schedules
 from edgekit.compiler.lowering.registry import lowers
@@ -23,7 +23,7 @@ def as_product(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @lowers(op.MatMul)
-def matmul(context: Context, group: Group, _: op.MatMul, a: Value, b: Value) -> None:
+def matmul(context: Context, group: FusionGroup, _: op.MatMul, a: Value, b: Value) -> None:
     if context.graph.producers.get(b) is None or not isinstance(context.graph.producers[b].operator, op.Dequantize):
         lying = context.materialize(b)
         if not lying.is_constant and lying.strides[-1] != 1 and min(a.shape[-2], b.shape[-1]) >= ROWS_WORTH_A_COPY:
@@ -32,8 +32,8 @@ def matmul(context: Context, group: Group, _: op.MatMul, a: Value, b: Value) -> 
     x, weights = as_product(context.read(a), second)
     product = describe_product(x, weights)
     schedule = context.choose(weights.is_constant, product_schedules(context, product, x, weights))
-    context.draft.label, context.draft.operations = label("matmul", schedule), product.operations
-    outlet = context.outlet(group, Layout.DENSE)
+    context.layer.label, context.layer.operations = label("matmul", schedule), product.operations
+    epilogue = context.build_epilogue(group, Layout.DENSE)
     multiply(
-        context, schedule, x, weights, outlet if scales is None else outlet.scaled(Tensor.constant(scales)), a.dtype
+        context, schedule, x, weights, epilogue if scales is None else epilogue.scaled(Tensor.constant(scales)), a.dtype
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout, axis_last
 from edgekit.compiler.lowering.registry import lowers
@@ -14,12 +14,12 @@ from edgekit.ir import operators as op
 
 
 @lowers(op.Concat)
-def concat(context: Context, group: Group, operator: op.Concat, *parts: Value) -> None:
+def concat(context: Context, group: FusionGroup, operator: op.Concat, *parts: Value) -> None:
     """Most parts are in place already, and need no copy."""
     assert group.anchor
     sources = [context.read(part) for part in parts]
     whole = context.placer.place_concat(group.anchor, any(source.channels_last for source in sources))
-    context.draft.outputs[group.anchor.output] = whole
+    context.layer.outputs[group.anchor.output] = whole
     start = 0
     for part, source in zip(parts, sources, strict=True):
         if part.size:
@@ -28,38 +28,38 @@ def concat(context: Context, group: Group, operator: op.Concat, *parts: Value) -
 
 
 @lowers(op.Pad)
-def pad(context: Context, group: Group, operator: op.Pad, x: Value, fill: Value) -> None:
+def pad(context: Context, group: FusionGroup, operator: op.Pad, x: Value, fill: Value) -> None:
     lanes = context.target.lanes
     shifted = [axis for axis, before in enumerate(operator.before) if before % lanes]
     layout = Layout.DENSE
     if context.choose_layout(group) is Layout.PACKED or context.materialize(x).channels_last:
         layout = Layout.CHANNELS_LAST if 1 in shifted else Layout.PACKED
-    kernel, outlet, order = walk_kernel("pad", context.outlet(group, layout), lanes, shifted)
+    kernel, epilogue, order = walk_kernel("pad", context.build_epilogue(group, layout), lanes, shifted)
     source = context.read(x).arrange(order)
     kernel.bind("x", source).bind("fill", context.read(fill).arrange([None]), width=1)
     kernel.sizes(size=source.shape, before=[operator.before[axis] for axis in order])
-    context.launch(kernel.emit(outlet, x.dtype))
+    context.launch(kernel.emit(epilogue, x.dtype))
 
 
-def _gather(context: Context, group: Group, x: Tensor, indices: Tensor) -> None:
+def _gather(context: Context, group: FusionGroup, x: Tensor, indices: Tensor) -> None:
     """Both have the output's axes, and x has the indexed one after them."""
     assert group.anchor
     varying = [axis for axis in range(indices.rank) if indices.shape[axis] > 1 and indices.strides[axis]]
     packed = x.channels_last and 1 not in varying and group.outputs[0].rank == x.rank - 1
-    outlet = context.outlet(group, Layout.PACKED if packed else Layout.DENSE)
+    epilogue = context.build_epilogue(group, Layout.PACKED if packed else Layout.DENSE)
     if indices.rank == 0:
-        outlet, indices, x = (
-            outlet.view(lambda each: each.arrange([None])),
+        epilogue, indices, x = (
+            epilogue.view(lambda each: each.arrange([None])),
             indices.arrange([None]),
             x.arrange([None, 0]),
         )
-    kernel, outlet, order = walk_kernel("gather", outlet, context.target.lanes, varying)
+    kernel, epilogue, order = walk_kernel("gather", epilogue, context.target.lanes, varying)
     kernel.bind("x", x.arrange([*order, len(order)]), axis=-2).bind("indices", indices.arrange(order), width=1)
-    context.launch(kernel.sizes(size=x.shape[-1]).emit(outlet, group.anchor.output.dtype))
+    context.launch(kernel.sizes(size=x.shape[-1]).emit(epilogue, group.anchor.output.dtype))
 
 
 @lowers(op.Gather)
-def gather(context: Context, group: Group, operator: op.Gather, x: Value, indices: Value) -> None:
+def gather(context: Context, group: FusionGroup, operator: op.Gather, x: Value, indices: Value) -> None:
     before, after = range(operator.axis), range(operator.axis + 1, x.rank)
     source = context.read_weights(x).arrange([*before, *[None] * indices.rank, *after, operator.axis])
     positions = context.read(indices).arrange([*[None] * len(before), *range(indices.rank), *[None] * len(after)])
@@ -67,12 +67,16 @@ def gather(context: Context, group: Group, operator: op.Gather, x: Value, indice
 
 
 @lowers(op.GatherElements)
-def gather_elements(context: Context, group: Group, operator: op.GatherElements, x: Value, indices: Value) -> None:
+def gather_elements(
+    context: Context, group: FusionGroup, operator: op.GatherElements, x: Value, indices: Value
+) -> None:
     _gather(context, group, axis_last(context.read(x), operator.axis), context.read(indices))
 
 
 @lowers(op.Scatter)
-def scatter(context: Context, group: Group, operator: op.Scatter, x: Value, indices: Value, updates: Value) -> None:
+def scatter(
+    context: Context, group: FusionGroup, operator: op.Scatter, x: Value, indices: Value, updates: Value
+) -> None:
     source, positions, values = map(context.read, (x, indices, updates))
     y = context.write(group.outputs[0], Layout.DENSE)
     context.copy(source, y, x.dtype)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from edgekit.compiler import grid
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Outlet, compute_type, split_sum
+from edgekit.compiler.epilogue import Epilogue, compute_type, split_sum
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.lowering.packing import pack_panels, panel_vectors
 from edgekit.compiler.lowering.tiles import Product, chunk_tiles, tile_schedules
@@ -53,18 +53,18 @@ def product_kernel(
     schedule: Schedule,
     x: Tensor,
     weights: Tensor,
-    outlet: Outlet,
+    epilogue: Epilogue,
     dtype: DType,
     batch_rank: int,
 ) -> Kernel:
-    """After the batch axes, x is (row axes, depth) and the outlet (row axes, columns).
+    """After the batch axes, x is (row axes, depth) and the epilogue (row axes, columns).
 
     The weights are (taps, depth, columns), or panels already.
     """
     target, (rows, vectors, *split) = context.target, schedule.tile
     integer = schedule.variant == "int32"
-    x, weights, outlet = factor_out_scales(x, weights, outlet, integer)
-    shape, step = outlet.output.shape, _depth_step(context, x, weights)
+    x, weights, epilogue = factor_out_scales(x, weights, epilogue, integer)
+    shape, step = epilogue.output.shape, _depth_step(context, x, weights)
     batches, row_extents, depth = shape[:batch_rank], shape[batch_rank:-1], round_up(x.shape[-1], step)
     taps = math.prod(weights.shape[batch_rank:-2])
     product = Product(math.prod(batches), math.prod(row_extents), taps * depth, shape[-1])
@@ -84,17 +84,17 @@ def product_kernel(
     if split:
         size = grid.largest_group(SPLIT_GROUP, context.description, item_bytes=16 * rows * vectors)
         shares = min(split[0], size)
-        kernel.group = (
+        kernel.local_size = (
             shares,
             min(size // shares, 1 << (context.description.max_work_item_sizes[1].bit_length() - 1)),
             1,
         )
         kernel.define(splits=shares, group_size=size).over(shares, blocks, product.batch * tiles)
     else:
-        kernel.group = STAGED_GROUP if staged else None
+        kernel.local_size = STAGED_GROUP if staged else None
         chunk = chunk_tiles(product, rows, depth) if target.serial else 1
         kernel.sizes(chunk_tiles=chunk).over(blocks, divide_up(tiles, chunk), product.batch)
-    return kernel.emit(outlet, dtype)
+    return kernel.emit(epilogue, dtype)
 
 
 def describe_product(x: Tensor, weights: Tensor) -> Product:
@@ -116,27 +116,27 @@ def halves(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
 
 
 def multiply(
-    context: Context, schedule: Schedule, x: Tensor, weights: Tensor, outlet: Outlet, dtype: DType = FLOAT32
+    context: Context, schedule: Schedule, x: Tensor, weights: Tensor, epilogue: Epilogue, dtype: DType = FLOAT32
 ) -> None:
-    """x (..., depth) by weights (..., depth, columns) into an outlet of (..., columns).
+    """x (..., depth) by weights (..., depth, columns) into an epilogue of (..., columns).
 
     The leading axes of the weights broadcast to those of x. Those along which they do not change are rows.
     """
     if x.shape[-1] > context.target.longest_loop:
         for part in zip(
-            halves(x, x.rank - 1), halves(weights, weights.rank - 2), split_sum(outlet, dtype), strict=True
+            halves(x, x.rank - 1), halves(weights, weights.rank - 2), split_sum(epilogue, dtype), strict=True
         ):
             multiply(context, schedule, *part, dtype)
         return
     leading, batch = range(x.rank - 1), _batch_axes(weights)
     spread = [x.arrange([*leading, len(leading), None]), weights.broadcast((*x.shape, weights.shape[-1]))]
-    spread += [each.arrange([*leading, None, len(leading)]) for each in outlet.tensors]
+    spread += [each.arrange([*leading, None, len(leading)]) for each in epilogue.tensors]
     rows = [axis for axis in leading if axis not in batch]
     (x, weights, *rest), (batches, *_) = merge_axes(spread, batch, rows, [len(leading)], [len(leading) + 1])
     *outer, depth, columns = range(x.rank)
     x, weights = x.arrange([*outer, depth]), weights.arrange([*outer[: len(batches)], depth, columns])
-    outlet = outlet.over([each.arrange([*outer, columns]) for each in rest])
-    context.launch(product_kernel(context, "matmul", schedule, x, weights, outlet, dtype, len(batches)))
+    epilogue = epilogue.over([each.arrange([*outer, columns]) for each in rest])
+    context.launch(product_kernel(context, "matmul", schedule, x, weights, epilogue, dtype, len(batches)))
 
 
 def label(template: str, schedule: Schedule) -> str:

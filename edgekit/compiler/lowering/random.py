@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.lowering.registry import lowers
 from edgekit.compiler.tensors import Tensor, divide_up
@@ -12,9 +12,9 @@ from edgekit.ir import operators as op
 
 
 @lowers(op.Random)
-def random(context: Context, group: Group, operator: op.Random, draw: Value) -> None:
+def random(context: Context, group: FusionGroup, operator: op.Random, draw: Value) -> None:
     (result,) = group.outputs
-    y = context.draft.outputs[result] = Tensor.scratch(context.placer.stored_dtype(result), result.shape)
+    y = context.layer.outputs[result] = Tensor.scratch(context.placer.stored_dtype(result), result.shape)
     kernel = Kernel("random", width=4).define(normal=operator.distribution == "normal").sizes(size=y.size)
     kernel.bind("draw", context.read(draw).arrange([None]), width=1)
     kernel.bind("y", Tensor.dense(y.storage, [y.size]), writes=True).over(divide_up(y.size, 4))

@@ -3,7 +3,7 @@
 import math
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout
 from edgekit.compiler.lowering.packing import pack_rows
@@ -19,7 +19,7 @@ from edgekit.ir.values import FLOAT32
 @lowers(op.Recurrent)
 def recurrent(
     context: Context,
-    group: Group,
+    group: FusionGroup,
     operator: op.Recurrent,
     projected: Value,
     weights: Value,
@@ -65,4 +65,4 @@ def recurrent(
         states = following
     for state, final in zip(states, finals, strict=True):
         context.copy(state, final, hidden.dtype)  # only a layer of no steps has not written there
-    context.draft.operations = 2 * projected.size * units
+    context.layer.operations = 2 * projected.size * units

@@ -10,7 +10,7 @@ LOWERINGS: dict[type[Operator], Any] = {}
 
 
 def lowers(operator: type[Operator]) -> Callable[[Lowering], Lowering]:
-    """The function takes the context, the group, the anchor's operator and then the anchor's inputs."""
+    """The function takes the context, the fusion group, the anchor's operator and then the anchor's inputs."""
 
     def register(function: Lowering) -> Lowering:
         LOWERINGS[operator] = function

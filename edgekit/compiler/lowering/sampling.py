@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Outlet, partial_dtype
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.epilogue import Epilogue, partial_dtype
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout, channels_last
 from edgekit.compiler.lowering.lines import extreme
@@ -33,11 +33,11 @@ def _with_taps(kernel: Kernel, box: list[range]) -> Kernel:
 
 
 @lowers(op.Pool)
-def pool(context: Context, group: Group, operator: op.Pool, x: Value) -> None:
+def pool(context: Context, group: FusionGroup, operator: op.Pool, x: Value) -> None:
     assert group.anchor
     packed = operator.kind != "argmax" and context.choose_layout(group, x) is Layout.PACKED
-    outlet = context.outlet(group, Layout.PACKED if packed else Layout.DENSE).view(channels_last)
-    kernel = over_positions(Kernel("pool", context.target.lanes if packed else 1), outlet.output.shape)
+    epilogue = context.build_epilogue(group, Layout.PACKED if packed else Layout.DENSE).view(channels_last)
+    kernel = over_positions(Kernel("pool", context.target.lanes if packed else 1), epilogue.output.shape)
     kernel.define(kind=operator.kind).bind("x", channels_last(context.read(x)))
     sizes, before = x.shape[2:], operator.pads_before
     kernel.sizes(
@@ -53,30 +53,30 @@ def pool(context: Context, group: Group, operator: op.Pool, x: Value) -> None:
         kernel.number("start", lowest, x.dtype).number(
             "lowest", np.finfo(x.dtype).min if x.is_float else lowest, x.dtype
         )
-    context.draft.operations = outlet.output.size * math.prod(operator.window)
+    context.layer.operations = epilogue.output.size * math.prod(operator.window)
     *boxes, last = _boxes([range(taps) for taps in operator.window], context.target.longest_loop)
     for box in boxes:
-        result, found = (Tensor.scratch(each, outlet.output.shape) for each in (partial_dtype(x.dtype), INT32))
+        result, found = (Tensor.scratch(each, epilogue.output.shape) for each in (partial_dtype(x.dtype), INT32))
         part = _with_taps(kernel, box).bind("later", result, writes=True)
         context.launch(part.bind("later_found", found, width=1, writes=True))
         kernel.bind("earlier", result).bind("earlier_found", found, width=1)
-    context.launch(_with_taps(kernel, last).emit(outlet, group.anchor.output.dtype))
+    context.launch(_with_taps(kernel, last).emit(epilogue, group.anchor.output.dtype))
 
 
 @lowers(op.Resample)
-def resample(context: Context, group: Group, operator: op.Resample, x: Value, *tables: Value) -> None:
-    outlet = context.outlet(group, Layout.DENSE if 1 in operator.axes else context.choose_layout(group, x))
-    kernel, outlet, order = walk_kernel("resample", outlet, context.target.lanes, operator.axes)
+def resample(context: Context, group: FusionGroup, operator: op.Resample, x: Value, *tables: Value) -> None:
+    epilogue = context.build_epilogue(group, Layout.DENSE if 1 in operator.axes else context.choose_layout(group, x))
+    kernel, epilogue, order = walk_kernel("resample", epilogue, context.target.lanes, operator.axes)
     kernel.define(axes=tuple(order.index(axis) for axis in operator.axes)).bind("x", context.read(x).arrange(order))
     for name, parts in (("indices", tables[::2]), ("weights", tables[1::2])):
         kernel.bind(name, Tensor.constant(np.concatenate([np.asarray(part.data).ravel() for part in parts])), width=1)
     taps = [table.shape[1] for table in tables[::2]]
     kernel.sizes(taps=taps, table=np.cumsum([0, *(table.size for table in tables[:-2:2])]).tolist())
-    context.draft.operations = 2 * outlet.output.size * math.prod(taps)
+    context.layer.operations = 2 * epilogue.output.size * math.prod(taps)
     *boxes, last = _boxes([range(each) for each in taps], context.target.longest_loop)
     earlier: Tensor | None = None
     for box in boxes:
-        partial = Outlet((Tensor.scratch(FLOAT32, outlet.output.shape),))
+        partial = Epilogue((Tensor.scratch(FLOAT32, epilogue.output.shape),))
         context.launch(_with_taps(kernel, box).emit(partial.plus(earlier) if earlier else partial, x.dtype))
         earlier = partial.output
-    context.launch(_with_taps(kernel, last).emit(outlet.plus(earlier) if earlier else outlet, x.dtype))
+    context.launch(_with_taps(kernel, last).emit(epilogue.plus(earlier) if earlier else epilogue, x.dtype))

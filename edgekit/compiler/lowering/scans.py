@@ -3,8 +3,8 @@
 import math
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Outlet, partial_dtype
-from edgekit.compiler.fusion import Group
+from edgekit.compiler.epilogue import Epilogue, partial_dtype
+from edgekit.compiler.fusion import FusionGroup
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.layout import Layout, axis_last
 from edgekit.compiler.lowering.registry import lowers
@@ -30,7 +30,7 @@ def _over_sections(template: str, x: Tensor, length: int, section: int, sections
 
 
 @lowers(op.ArgReduce)
-def arg_reduce(context: Context, group: Group, operator: op.ArgReduce, x: Value) -> None:
+def arg_reduce(context: Context, group: FusionGroup, operator: op.ArgReduce, x: Value) -> None:
     source = axis_last(context.read(x), operator.axis)
     length, order = source.shape[-1], {"largest": operator.largest, "last": operator.last}
     section = section_length(context, length)
@@ -41,13 +41,13 @@ def arg_reduce(context: Context, group: Group, operator: op.ArgReduce, x: Value)
         kernel = _over_sections("arg_reduce", source, sections, sections, 1).bind("candidates", winners)
     else:
         kernel = _over_sections("arg_reduce", source, length, length, 1)
-    context.launch(kernel.define(**order).emit(context.outlet(group, Layout.DENSE), INT64))
+    context.launch(kernel.define(**order).emit(context.build_epilogue(group, Layout.DENSE), INT64))
 
 
 @lowers(op.Cumulative)
-def cumulative(context: Context, group: Group, operator: op.Cumulative, x: Value) -> None:
+def cumulative(context: Context, group: FusionGroup, operator: op.Cumulative, x: Value) -> None:
     source = axis_last(context.read(x), operator.axis)
-    outlet = context.outlet(group, Layout.DENSE).view(lambda each: axis_last(each, operator.axis))
+    epilogue = context.build_epilogue(group, Layout.DENSE).view(lambda each: axis_last(each, operator.axis))
     *lines, length = source.shape
     multiplies = operator.kind == "product"
 
@@ -67,7 +67,7 @@ def cumulative(context: Context, group: Group, operator: op.Cumulative, x: Value
                 kernel.bind("starts", carried)
             if first + section < length:
                 kernel.bind("totals", carried := scratch(1), writes=True)
-            context.launch(kernel.emit(outlet, x.dtype))
+            context.launch(kernel.emit(epilogue, x.dtype))
         return
     section = section_length(context, length)
     sections = divide_up(length, section)
@@ -76,9 +76,9 @@ def cumulative(context: Context, group: Group, operator: op.Cumulative, x: Value
         totals, starts = scratch(sections), scratch(sections)
         context.launch(kernel.copy().bind("totals", totals, writes=True))
         before = op.Cumulative(operator.kind, operator.axis, exclusive=True)
-        context.launch(scan(before, totals, sections, 1).emit(Outlet((starts,)), x.dtype))
+        context.launch(scan(before, totals, sections, 1).emit(Epilogue((starts,)), x.dtype))
         kernel.bind("starts", starts)
-    context.launch(kernel.emit(outlet, x.dtype))
+    context.launch(kernel.emit(epilogue, x.dtype))
 
 
 def merge_sort(
@@ -108,7 +108,7 @@ def merge_sort(
 
 
 @lowers(op.TopK)
-def top_k(context: Context, group: Group, operator: op.TopK, x: Value) -> None:
+def top_k(context: Context, group: FusionGroup, operator: op.TopK, x: Value) -> None:
     source = axis_last(context.read(x), operator.axis)
     values, positions = (axis_last(context.write(value, Layout.DENSE), operator.axis) for value in group.outputs)
     kernel = merge_sort(context, source, operator.count, operator.largest)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Outlet
+from edgekit.compiler.epilogue import Epilogue
 from edgekit.compiler.tensors import Dequantization, Tensor, dense_strides, uniform
 from edgekit.ir import Array, Value
 from edgekit.ir import operators as op
@@ -21,7 +21,7 @@ def read_weights(context: Context, value: Value, output_axis: int) -> tuple[Tens
         if constant and scale.data is not None and zero is not None:
             scales = np.moveaxis(scale.data.reshape((1,) * (value.rank - scale.rank) + scale.shape), output_axis, 0)
             if scales.size == len(scales) > 1:
-                context.draft.nodes.append(node)
+                context.layer.nodes.append(node)
                 tensor = replace(
                     in_memory_order(context.read(steps)), dequantization=Dequantization(int(zero), 1.0, integer=False)
                 )
@@ -44,8 +44,8 @@ def in_memory_order(weights: Tensor) -> Tensor:
 
 
 def factor_out_scales(
-    x: Tensor, weights: Tensor, outlet: Outlet, integer: bool = False
-) -> tuple[Tensor, Tensor, Outlet]:
+    x: Tensor, weights: Tensor, epilogue: Epilogue, integer: bool = False
+) -> tuple[Tensor, Tensor, Epilogue]:
     """Multiplies whole steps, which is exact, and scales their sum once. `integer` keeps the steps in int32."""
     factor, unscaled = 1.0, []
     for tensor in (x, weights):
@@ -56,7 +56,7 @@ def factor_out_scales(
     return (
         unscaled[0],
         unscaled[1],
-        outlet if factor == 1 else outlet.scaled(Tensor.constant(np.array(factor, np.float32))),
+        epilogue if factor == 1 else epilogue.scaled(Tensor.constant(np.array(factor, np.float32))),
     )
 
 

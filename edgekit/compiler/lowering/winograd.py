@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from edgekit.compiler.context import Context
-from edgekit.compiler.epilogue import Outlet
+from edgekit.compiler.epilogue import Epilogue
 from edgekit.compiler.kernel import Kernel
 from edgekit.compiler.lowering.packing import pack_winograd
 from edgekit.compiler.lowering.product import product_kernel
@@ -74,7 +74,7 @@ def _by_point(x: Tensor) -> Tensor:
     return Tensor.dense(x.storage, (math.prod(x.shape[:3]), *x.shape[3:])).arrange([1, 0, 2])
 
 
-def winograd(context: Context, schedule: Schedule, conv: Convolution, outlet: Outlet) -> None:
+def winograd(context: Context, schedule: Schedule, conv: Convolution, epilogue: Epilogue) -> None:
     side, lanes = int(schedule.variant[-1]), context.target.lanes
     input_matrix, weight_matrix, output_matrix = _matrices(side)
     tiles = (conv.x.shape[0], *(divide_up(extent, side) for extent in conv.extents))
@@ -90,8 +90,8 @@ def winograd(context: Context, schedule: Schedule, conv: Convolution, outlet: Ou
     context.launch(kernel.sizes(size=conv.sizes, before=conv.before))
 
     weights = pack_winograd(context, conv.weights.arrange([1, 2, 3, 4]), weight_matrix)
-    x, result = _by_point(patches).slice(2, 0, depth), Outlet((_by_point(products),))
+    x, result = _by_point(patches).slice(2, 0, depth), Epilogue((_by_point(products),))
     context.launch(product_kernel(context, "matmul", Schedule("tiled", schedule.tile), x, weights, result, FLOAT32, 1))
 
     kernel = transform("winograd_output", output_matrix, products, columns).sizes(size=conv.extents)
-    context.launch(kernel.emit(outlet, conv.dtype))
+    context.launch(kernel.emit(epilogue, conv.dtype))
