@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from edgekit.api.options import listed
 from edgekit.deployment.input_checks import Inputs
 from edgekit.errors import UsageError
 from edgekit.files import guard, will_read
-from edgekit.inputs import Argument, Samples
+from edgekit.inputs import Argument, Samples, Slot
 
 Reader = Callable[[Sequence[Argument]], Samples]
 """Knows the model's inputs, and how pictures are prepared for them."""
@@ -25,12 +25,19 @@ class InputSet(NamedTuple):
     """What it was read from."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Files:
     """Any number of sets, each of which also gets the `arrays` that stood beside the paths in a dict."""
 
     arguments: Sequence[Argument]
     arrays: Mapping[str, Any] = field(default_factory=dict)
+    _samples: Samples | None = None
+
+    def samples(self, reader: Reader) -> Samples:
+        """Listed once, so that a folder that grows meanwhile cannot put names and outputs out of step."""
+        if self._samples is None:
+            self._samples = reader(self.arguments)
+        return self._samples
 
 
 class InputSets:
@@ -41,17 +48,16 @@ class InputSets:
             given = [given]
         if not np.iterable(given):
             raise UsageError(f"inputs are arrays or paths, or a dict, list or iterator of them, not {given!r}")
-        self._ahead: Iterable[Any] = given
+        self._known: list[Any] = []
+        """The items that can be looked at without reading any: all of a list, or the first of an iterator."""
         if isinstance(given, Iterator):
-            self._ahead = list(itertools.islice(given, 1))
-            given = itertools.chain(self._ahead, given)
-            if _are_paths(self._ahead):  # as from Path.glob. Files are paired and guarded all at once
-                self._ahead = given = list(given)
-        if _are_paths(given):
-            self._ahead = given = [_Files(given)]
+            self._known = list(itertools.islice(given, 1))
+            given = itertools.chain(self._known, given)
+        if isinstance(given, list | tuple | Set | ValuesView) or _are_paths(self._known):  # as from Path.glob
+            items = list(given)
+            given = self._known = [_Files(items)] if _are_paths(items) else [_as_files(each) or each for each in items]
         self._items: Iterable[Any] = given
-        self._in_memory = self._ahead if isinstance(self._ahead, list | tuple) else ()
-        will_read((file for item in self._in_memory for file in _files_behind(item)), guard.INPUTS)
+        will_read((file for item in self._known for file in _files_behind(item)), guard.INPUTS)
 
     @property
     def is_iterator(self) -> bool:
@@ -62,26 +68,29 @@ class InputSets:
     def is_empty(self) -> bool:
         return not any(True for _ in self._ahead)
 
-    def read(self, reader: Reader, ahead: bool = False) -> Iterator[InputSet]:
-        """One set at a time. Looking `ahead` uses nothing up."""
+    def read(self, reader: Reader, slots: Mapping[str, Slot] | None, ahead: bool = False) -> Iterator[InputSet]:
+        """One set at a time, for `slots` if they say more than the reader knew. Looking `ahead` uses nothing up."""
         for item in self._ahead if ahead else self._items:
             if files := _as_files(item):
-                yield from (InputSet({**each.arrays, **files.arrays}, each.path) for each in reader(files.arguments))
+                samples = files.samples(reader).for_slots(slots)
+                yield from (InputSet({**each.arrays, **files.arrays}, each.path) for each in samples)
             else:
                 yield InputSet(item)
 
     def files(self, reader: Reader) -> list[Path]:
         """Listing them refuses a missing one, and keeps outputs off them."""
-        return [
-            file for files in filter(None, map(_as_files, self._in_memory)) for file in reader(files.arguments).files
-        ]
+        return [file for files in map(_as_files, self._known) if files for file in files.samples(reader).files]
 
     def paths(self, reader: Reader) -> list[Path | None] | None:
         """Each set's `path`, or None when only reading them would tell how many there are."""
-        if self._in_memory is not self._items:
+        if self._known is not self._items:
             return None
-        each_item = (reader(files.arguments).paths() if files else [None] for files in map(_as_files, self._items))
+        each_item = (files.samples(reader).paths() if files else [None] for files in map(_as_files, self._items))
         return [path for paths in each_item for path in paths]
+
+    @property
+    def _ahead(self) -> Iterable[Any]:
+        return self._known if self.is_iterator else self._items
 
 
 def _is_path(given: Any) -> bool:
@@ -107,6 +116,7 @@ def _files_behind(item: Any) -> list[Path]:
     if isinstance(item, np.lib.npyio.NpzFile):
         names = [item.zip and item.zip.filename]
     else:
+        item = item.arrays if isinstance(item, _Files) else item
         arrays = item.values() if isinstance(item, dict) else [item]
         names = [array.filename for array in arrays if isinstance(array, np.memmap)]
     return [Path(name) for name in names if isinstance(name, str | os.PathLike)]

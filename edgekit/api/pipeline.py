@@ -110,9 +110,7 @@ class Pipeline(Closing):
 
     def deploy(self, device: Device | str | None, target: str | None, any_shape: bool = False) -> Predictor:
         """With `any_shape`, dimensions that no option fixes stay open: each new shape is converted when it comes."""
-        source, entry = self.source, self._options.get("entry")
-        is_open = source and source.has_open_shapes and not self._options.get("shapes")
-        if not (any_shape and source and is_open and entry in (None, source.signatures[0].name)):
+        if not (source := self._late_source(any_shape)):
             return deployment.deploy(self.ready(), device, precision=self.precision, target=target)
         is_given_inputs = self._calibration_inputs or self.inputs
         found = self.calibration if self.precision == "auto" and is_given_inputs else None
@@ -129,9 +127,10 @@ class Pipeline(Closing):
 
         return deployment.deploy(source, device, precision=self.precision, target=target, prepare=prepare)
 
-    def read_inputs(self) -> Iterator[InputSet]:
-        """As they were given, without converting the model. Whoever runs them checks them."""
-        return self.inputs.read(self._samples) if self.inputs else iter(())
+    def read_inputs(self, any_shape: bool) -> Iterator[InputSet]:
+        """For the predictor of `deploy`, which checks them."""
+        slots = None if self._late_source(any_shape) else slots_of_model(self.model)
+        return self.inputs.read(self._samples, slots) if self.inputs else iter(())
 
     def input_paths(self) -> list[Path | None] | None:
         return self.inputs.paths(self._samples) if self.inputs else []
@@ -144,7 +143,7 @@ class Pipeline(Closing):
                 next(route(self.model.contents.entries, [each.arrays]))
             return each.arrays
 
-        return map(check, sets.read(self._samples, ahead)) if sets else None
+        return map(check, sets.read(self._samples, slots_of_model(self.model), ahead)) if sets else None
 
     def timing_inputs(self, entry: Entry) -> Mapping[str, Array]:
         """The first set of `inputs` that fits the entry, or else a generated one."""
@@ -152,6 +151,13 @@ class Pipeline(Closing):
             with suppress(InputError):
                 return checked_inputs(entry.graph, arrays)
         return next(verification.generate_inputs(entry.graph))
+
+    def _late_source(self, any_shape: bool) -> Source | None:
+        """The source, if it is the predictor that converts it."""
+        source = self.source
+        if any_shape and source and source.has_open_shapes and not self._options.get("shapes"):
+            return source if self._options.get("entry") in (None, source.signatures[0].name) else None
+        return None
 
     def _open(self) -> Source | Model:
         options = self._options
@@ -190,7 +196,7 @@ class Pipeline(Closing):
 
     def _arrays_ahead(self, source: Source) -> Iterator[dict[str, Array]]:
         for sets in filter(None, (self.inputs, self._calibration_inputs)):
-            for arrays, path in sets.read(self._samples, ahead=True):
+            for arrays, path in sets.read(self._samples, None, ahead=True):
                 with naming(path):
                     given = named(arrays, source.inputs(), source.conversion.state.values())
                     found = {name: as_array(name, array) for name, array in given.items()}

@@ -83,7 +83,7 @@ def predict(
         _check_first_inputs(pipeline, any_shape)
 
         def predictions(predictor: Predictor) -> Iterator[Outputs]:
-            sets = pipeline.read_inputs() if pipeline.inputs else [InputSet({}, Path(pipeline.name))]
+            sets = pipeline.read_inputs(any_shape) if pipeline.inputs else [InputSet({}, Path(pipeline.name))]
             for name, outputs, cautions in _stream(predictor, sets):
                 summaries = tuple(summarize(outputs, top, classes))
                 (on_prediction or kept.append)(Prediction(name, outputs, summaries, cautions, is_alone))

@@ -1,5 +1,6 @@
 """From the `[NAME=]PATH` of `-i` and `--calibrate` to sets of input arrays, read one set at a time."""
 
+import copy
 import glob
 import os
 import re
@@ -81,6 +82,12 @@ class Samples:
                     raise InputError(f"input {twice[0]!r} is given twice")
                 arrays |= read
             yield Sample(path, self._without_frozen(arrays, path))
+
+    def for_slots(self, slots: Mapping[str, Slot] | None) -> "Samples":
+        """The same files, read for the shapes that the inputs have been fixed to since."""
+        samples = copy.copy(self)
+        samples._slots = slots or self._slots
+        return samples
 
     def paths(self) -> list[Path]:
         """What each sample is known by."""

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import edgekit
-from edgekit import cli
+from edgekit import cli, deployment
 from edgekit.conversion import EXAMPLE
 from tests.deployment.networks import save
 
@@ -184,3 +184,24 @@ def test_devices_are_listed_and_cleaned(monkeypatch, tmp_path):
     found = edgekit.list_devices(["local", "local:99"])
     assert ([each.state for each in found.devices], found.usable) == (["ready", "failed"], False)
     assert edgekit.clean("local").freed_bytes == {"host": 0}
+
+
+def test_a_picture_takes_the_size_of_the_entry_that_is_chosen(tmp_path):
+    model = save(tmp_path, "g (float[1, 1, h, w] x) => (float[1, 1, h, w] y) { y = Neg(x) }")
+    Image.new("L", (2, 2), 255).save("white.png")
+    shapes = {"x": [(1, 1, 2, 2), (1, 1, 1, 3)]}
+    report = edgekit.predict(model, inputs={"white.png"}, shapes=shapes, entry="1x1x1x3", mean=0, std=255)
+    assert outputs_of(report) == [[[[[-1, -1, -1]]]]]
+
+
+def test_a_folder_is_listed_once(monkeypatch):
+    shutil.copytree(EXAMPLE / "samples", "in")
+    deploy = deployment.deploy
+
+    def deploy_while_a_file_arrives(*arguments, **options):
+        shutil.copy(FILES[9], "in/00.npy")
+        return deploy(*arguments, **options)
+
+    monkeypatch.setattr(deployment, "deploy", deploy_while_a_file_arrives)
+    edgekit.predict("example", inputs="in", output="out.npz")
+    assert {name: array.argmax() for name, array in np.load("out.npz").items()} == {f"{i}/logits": i for i in range(10)}
