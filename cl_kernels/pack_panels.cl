@@ -1,9 +1,10 @@
 /* Packs a weight at load; common/packing.cl has the layout. A piece is one step of the depth (dimension 0) at one tap of
  * one panel (dimension 1) of one batch (dimension 2). Elements move as bits, unless they go into an image. */
-{% from "common/kernel.cl" import kernel with context %}
+{% from "common/kernel.cl" import kernel, ungroup_sizes with context %}
 {% from "common/packing.cl" import gather, store with context %}
 {% set b, t = names("b", batch_rank), names("t", tap_rank) %}
 {{ kernel() }} {
+{{ ungroup_sizes() }}
   EACH(batch, 2) EACH(run, 1) {
     const int panel = run / taps, tap = run - panel * taps;
     {{ unravel("batch", b, names("batch_extent", batch_rank)) }}

@@ -1,10 +1,11 @@
 /* Packs a 3x3 filter at load as matrix * filter * matrix^T, with the points as the batch of common/packing.cl. A piece
  * is one input channel (dimension 0) of one panel (dimension 1). */
-{% from "common/kernel.cl" import kernel with context %}
+{% from "common/kernel.cl" import kernel, ungroup_sizes with context %}
 {% from "common/packing.cl" import gather, store with context %}
 {% from "common/winograd.cl" import T, combine with context %}
 {% set n = matrix | length %}
 {{ kernel() }} {
+{{ ungroup_sizes() }}
   EACH(panel, 1) EACH(k, 0) for (int v = 0; v < panel_vectors; v++) {
     const int column = (panel * panel_vectors + v) * {{ width }}, point_size = count1 * count0 * panel_vectors * {{ width }};
     const int first = offset + k * depth_stride + min(column, columns - 1) * column_stride;

@@ -36,6 +36,12 @@ INLINE void {{ name }}_emit({{ _declare(e.parameters) }}
 __kernel {{ "__attribute__((reqd_work_group_size(8, 8, 1))) " if staged is defined and staged }}void {{ name }}({{ _declare(signature) }})
 {%- endmacro %}
 
+{% macro ungroup_sizes() %}
+  {% for each in grouped_sizes %}
+  const int {{ each }} = sizes{{ loop.index0 // 4 }}.s{{ loop.index0 % 4 }};
+  {% endfor %}
+{% endmacro %}
+
 {% macro emit(coordinates, value=none) -%}
 {{ name }}_emit({{ epilogue.parameters | map("last") | join(", ") }}, {{ coordinates | join(", ") }}{{ ", " ~ value if value }})
 {%- endmacro %}

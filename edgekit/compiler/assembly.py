@@ -123,6 +123,7 @@ class _Assembly:
                 assert source.data is not None
                 _check_size(source, context.description)
                 sizes = grid.lay_out(kernel, context.target, context.description, None)
+                kernel.group_sizes()  # a start spends more time on reading and sending arguments than on packing
                 values = tuple(value for _, value in kernel.parameters.values() if isinstance(value, bytes))
                 packing = Packing(stored_bytes(source.data, source.dtype), *self.library.add(kernel), values, *sizes)
                 yield replace(memory, packing=packing)

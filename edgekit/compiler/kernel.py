@@ -107,6 +107,14 @@ class Kernel:
         self.counts = (first, second, third)
         return self
 
+    def group_sizes(self) -> Self:
+        """Passes the int arguments four at a time, after the others. The template starts with `ungroup_sizes()`."""
+        names = tuple(name for name, parameter in self.parameters.items() if parameter.type == "int")
+        values = [value for name in names if isinstance(value := self.parameters.pop(name).value, bytes)]
+        for index, first in enumerate(range(0, len(values), 4)):
+            self.parameters[f"sizes{index}"] = Parameter("int4", b"".join(values[first : first + 4]).ljust(16, b"\0"))
+        return self.define(grouped_sizes=names)
+
     def bind(self, name: str, tensor: Tensor, axis: int = -1, width: int | None = None, writes: bool = False) -> Self:
         """Gives the template an operand of that name. Vectors lie along `axis`."""
         return self.define(**{name: self._operand(name, tensor, axis, width or self.width, writes)})
