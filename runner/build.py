@@ -23,7 +23,7 @@ ROOT = RUNNER.parent
 OUTPUT = ROOT / "edgekit" / "runners"
 ZIG = Path(ziglang.__file__).parent
 
-LIBRARY_SOURCES = sorted((RUNNER / "library").glob("*.c"))
+LIBRARY_SOURCES = sorted((RUNNER / "library").rglob("*.c"))
 TOOL_SOURCES = sorted((RUNNER / "tool").glob("*.c"))
 WARNINGS = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Wconversion", "-Wshadow", "-Wvla", "-Werror"]
 CODE = ["-O2", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-fstack-protector-strong"]
@@ -49,9 +49,13 @@ PLATFORMS = {
 
 
 def source_flags(scratch: Path) -> list[str]:
-    """What any compiler needs for these sources. Writes the generated header into `scratch`."""
+    """What any compiler needs for these sources. Writes the generated headers into `scratch`."""
     schema = (ROOT / "edgekit" / "modelfile" / "model.fbs").read_text(encoding="utf-8")
     (scratch / "schema.h").write_text(schema_header(schema), encoding="utf-8")
+    description = (ROOT / "edgekit" / "plan" / "description.py").read_text(encoding="utf-8")
+    (families,) = re.findall(r"^PHONE_FAMILIES = (.*)$", description, re.MULTILINE)
+    rows = re.sub(r'("\w+"): ("\w+")', r"{\1, \2}", families)
+    (scratch / "families.h").write_text(f"#define PHONE_FAMILIES {rows}\n", encoding="utf-8")
     (version,) = re.findall(r'__version__ = "(.*)"', (ROOT / "edgekit" / "__init__.py").read_text(encoding="utf-8"))
     folders = [scratch, RUNNER / "include", RUNNER / "library"]
     return ["-std=c11", *WARNINGS, f'-DEDGEKIT_VERSION="{version}"', *(f"-I{folder}" for folder in folders)]

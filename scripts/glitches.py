@@ -1,12 +1,13 @@
 """A device on which one layer goes wrong, on one input set only."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from edgekit.devices import Device
+from edgekit.devices import Device, DeviceModel
 from edgekit.devices.interface import Contents, Reads, Session
 from edgekit.ir import Array
+from edgekit.modelfile import StoredPlan
 from edgekit.plan import Plan
 
 Glitch = Callable[[Array], None]
@@ -43,8 +44,19 @@ class GlitchingDevice(Device):
         self.name, self.description = device.name, device.description
         self.device, self.index, self.glitch, self.trigger = device, index, glitch, trigger
 
-    def load(self, plan: Plan, keep: bool = False) -> Session:
-        session, layer = self.device.load(plan, keep), plan.layers[self.index]
+    def open_model(self, keep: bool = False) -> DeviceModel:
+        model = self.device.open_model(keep)
+        load_best = model.load_best
+
+        def loading(plans: Sequence[StoredPlan]) -> tuple[int, Session]:
+            index, session = load_best(plans)
+            return index, self._glitching(session, plans[index].plan)
+
+        model.load_best = loading
+        return model
+
+    def _glitching(self, session: Session, plan: Plan) -> Session:
+        layer = plan.layers[self.index]
         run, placement = session.run, layer.outputs[0]
 
         def running(start: int = 0, stop: int | None = None) -> None:

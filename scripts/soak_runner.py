@@ -5,9 +5,11 @@ python -m scripts.soak_runner
 It measures the runner's process, and then this one calling libedgekit.so. Both use the bundled example.
 """
 
+import itertools
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,18 +33,25 @@ def watch(title: str, process: psutil.Process, step: Callable[[], object], times
     print(f"{title}, {times} times: {' -> '.join(readings)}", flush=True)
 
 
-def soak_runner(file: Path, prediction: bytes) -> None:
+def soak_runner(file: Path, prediction: Callable[[int], bytes]) -> None:
     def request(frame: bytes) -> None:
         runner.stdin.write(frame)
         runner.stdin.flush()
         kind, payload = wire.next_reply(runner.stdout)
         assert kind == wire.OK, payload
 
+    def load_and_close() -> None:
+        plan = next(plans)
+        for frame in (wire.load(file), prediction(plan), wire.frame(wire.UNLOAD, plan)):
+            request(frame)
+
+    plans = itertools.count()
     with subprocess.Popen([wire.RUNNER, "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as runner:
         runner.stdout.read(wire.GREETING_BYTES)
-        process, frames = psutil.Process(runner.pid), (wire.load(file), prediction)
-        watch("runner, load and close", process, lambda: [request(frame) for frame in frames], ROUNDS)
-        watch("runner, predict", process, lambda: request(prediction), PREDICTIONS)
+        process = psutil.Process(runner.pid)
+        watch("runner, load and close", process, load_and_close, ROUNDS)
+        request(wire.load(file))
+        watch("runner, predict", process, partial(request, prediction(next(plans))), PREDICTIONS)
 
 
 def soak_library(file: Path, image: np.ndarray) -> None:
@@ -60,7 +69,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "example.ekm")
         plan = export(convert("example"), file, ["native"]).entry().plans[0].plan
-        soak_runner(file, wire.predict({plan.inputs[0].memory: image.tobytes()}, [(plan.outputs[0].memory, 40)]))
+        soak_runner(
+            file, partial(wire.predict, {plan.inputs[0].memory: image.tobytes()}, [(plan.outputs[0].memory, 40)])
+        )
         soak_library(file, image)
 
 

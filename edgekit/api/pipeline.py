@@ -110,22 +110,29 @@ class Pipeline(Closing):
 
     def deploy(self, device: Device | str | None, target: str | None, any_shape: bool = False) -> Predictor:
         """With `any_shape`, dimensions that no option fixes stay open: each new shape is converted when it comes."""
-        if not (source := self._late_source(any_shape)):
-            return deployment.deploy(self.ready(), device, precision=self.precision, target=target)
+        source, late_source = self.source, self._late_source(any_shape)
+        model = late_source or self.ready()
+        ready = model.contents.entries if isinstance(model, Model) else ()
         is_given_inputs = self._calibration_inputs or self.inputs
-        found = self.calibration if self.precision == "auto" and is_given_inputs else None
+        found = self.calibration if late_source and self.precision == "auto" and is_given_inputs else None
+
+        def whole() -> Source | Model:
+            """Options that change a model are for one signature, and leave it no other."""
+            return conversion.open_source(source.path) if source and not source.conversion.has_options else self.opened
 
         def prepare(late: Entry) -> Entry:
+            if any(late is each for each in ready):
+                return late
             self._warn(late.graph.notices)
-            if found:
+            if found and late.signature in (each.signature for each in found.model.contents.entries):
                 return found.applied_to(late)
-            if self.precision != "auto":
+            if self.precision != "auto" or late.plans or late.float_values is not None:
                 return late
             guessed = verification.calibrate(Model(ModelFile((late,))))
             self._warn(guessed.warnings)
             return guessed.model.entry()
 
-        return deployment.deploy(source, device, precision=self.precision, target=target, prepare=prepare)
+        return deployment.deploy(model, device, precision=self.precision, target=target, prepare=prepare, whole=whole)
 
     def read_inputs(self, any_shape: bool) -> Iterator[InputSet]:
         """For the predictor of `deploy`, which checks them."""

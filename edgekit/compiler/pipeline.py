@@ -38,8 +38,7 @@ def _compile(context: Context, library: Library) -> Plan:
     check_options(options.precision, options.target)
     arguments = {value: Placer.boundary(value) for value in graph.arguments}
     for position, state in enumerate(graph.states):
-        # With its type, since other input shapes may give a state another shape, which needs other memory.
-        name = state.name or f"{options.signature}#{position} {state.current}"
+        name = state.name or f"{options.signature}#{position}"
         storage = Storage(state.current.dtype, state.current.size, role="state", data=state.initial.data, name=name)
         arguments[state.current] = Tensor.dense(storage, state.current.shape)
     context.stored.update(arguments)

@@ -66,12 +66,7 @@ TARGETS = {
     )
 }
 
-_FAMILIES = {
-    "adreno": ("adreno", "qualcomm"),
-    "mali": ("mali", "immortalis"),
-    "powervr": ("powervr", "imagination"),
-    "desktop": ("nvidia", "advanced micro devices", "intel", "apple"),
-}
+_DESKTOP_VENDORS = ("nvidia", "advanced micro devices", "intel", "apple")
 
 
 def named_target(name: str) -> Target:
@@ -84,8 +79,8 @@ def choose_target(name: str | None, description: DeviceDescription) -> Target:
     """The named target, or the one that suits the device."""
     if name is None:
         identity = f"{description.name} {description.vendor}".lower()
-        matches = (family for family, words in _FAMILIES.items() if any(word in identity for word in words))
-        name = "cpu" if description.kind == "cpu" else next(matches, "portable")
+        other = "desktop" if any(word in identity for word in _DESKTOP_VENDORS) else "portable"
+        name = "cpu" if description.kind == "cpu" else description.phone_family or other
     target = named_target(name)
     narrow_cpu = target.serial and description.native_float_width < target.lanes
     return replace(target, lanes=4) if narrow_cpu else target

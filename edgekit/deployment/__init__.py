@@ -7,10 +7,12 @@ from edgekit.deployment.input_checks import checked_inputs
 from edgekit.deployment.loaded import Loaded
 from edgekit.deployment.planning import plan_for
 from edgekit.deployment.predictor import Predictor, deploy
+from edgekit.deployment.shared_model import SharedModel
 
 __all__ = [
     "Loaded",
     "Predictor",
+    "SharedModel",
     "checked_inputs",
     "clean",
     "deploy",

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,13 +16,15 @@ from edgekit.conversion import Model
 from edgekit.deployment.input_checks import carried_names
 from edgekit.deployment.loaded import Loaded
 from edgekit.deployment.planning import plan_for
+from edgekit.deployment.shared_model import SharedModel
 from edgekit.devices import Device, binaries, in_parallel, open_device
 from edgekit.errors import DeviceError, EdgekitError, InputError, UsageError
 from edgekit.files import PACKAGE, atomic_file, bundled
 from edgekit.modelfile import Entry, StoredPlan
 from edgekit.plan import DeviceDescription, Plan, Precision
-
-PHONE_FAMILIES = ("adreno", "mali", "powervr")
+from edgekit.plan.blobs import BlobPool
+from edgekit.plan.description import PHONE_FAMILIES
+from edgekit.plan.limits import exceeded_limit
 
 
 def export(
@@ -51,23 +53,26 @@ def export(
 
     target, lock = targets[0] if targets else None, threading.Lock()
     generic: dict[str, list[StoredPlan]] = {}
+    blobs = BlobPool()
 
     def plans_for(family: str) -> list[StoredPlan]:
         with lock:
             if family not in generic:
                 description = compiler.generic_description(family)
-                generic[family] = [StoredPlan(plan_for(entry, description, precision, family)) for entry in entries]
+                plans = (plan_for(entry, description, precision, family) for entry in entries)
+                generic[family] = [StoredPlan(blobs.share(plan)) for plan in plans]
             return generic[family]
 
     def plans_on(device: Device | str) -> list[StoredPlan]:
         with ExitStack() as owned:
             opened = device if isinstance(device, Device) else owned.enter_context(open_device(device))
-            own = [_device_plan(entry, opened, precision, target) for entry in entries]
-            for family in filter(None, (_phone_family(opened.description, target), "portable")):
-                for entry, stored in zip(entries, plans_for(family), strict=True):
-                    if _is_within_limits(stored.plan, opened.description):
-                        _run_once(entry, stored.plan, opened, keep=False)
-            return own
+            description = opened.description
+            own = [blobs.share(plan_for(entry, description, precision, target)) for entry in entries]
+            _run_each(zip(entries, own, strict=True), opened, keep=True)
+            for family in filter(None, (_phone_family(description, target), "portable")):
+                pairs = zip(entries, (stored.plan for stored in plans_for(family)), strict=True)
+                _run_each([pair for pair in pairs if _is_within_limits(pair[1], description)], opened, keep=False)
+            return [_with_binaries(plan, description) for plan in own]
 
     by_key: dict[str, list[StoredPlan]] = {}
     for plans in in_parallel(plans_on, devices):
@@ -81,10 +86,7 @@ def export(
     return Model(modelfile.read(path), model.source, Path(path).absolute())
 
 
-def _device_plan(entry: Entry, device: Device, precision: Precision, target: str | None) -> StoredPlan:
-    description = device.description
-    plan = plan_for(entry, description, precision, target)
-    _run_once(entry, plan, device, keep=True)
+def _with_binaries(plan: Plan, description: DeviceDescription) -> StoredPlan:
     built = tuple(binaries.read(binaries.path_of(description.key, program)) or b"" for program in plan.programs)
     return StoredPlan(plan, description.key, built, description.name)
 
@@ -96,31 +98,37 @@ def _phone_family(device: DeviceDescription, target: str | None) -> str | None:
 
 def _is_within_limits(plan: Plan, device: DeviceDescription) -> bool:
     """A plan for a whole family may ask more than this device has. The runner then passes over it here."""
-    images = [memory.image for memory in plan.memories if memory.image]
-    sizes = [memory.size_bytes for memory in plan.memories]
-    return (
-        max(sizes, default=0) <= device.max_allocation_bytes
-        and sum(sizes) <= device.global_memory_bytes
-        and all(each.width <= device.max_image_width and each.height <= device.max_image_height for each in images)
-        and (device.half_images or not any(each.half for each in images))
-        and (device.half_arithmetic or not any("cl_khr_fp16" in program.prelude for program in plan.programs))
-    )
+    needs_half = any("cl_khr_fp16" in program.prelude for program in plan.programs)
+    return not exceeded_limit(plan, device) and (device.half_arithmetic or not needs_half)
 
 
-def _run_once(entry: Entry, plan: Plan, device: Device, keep: bool) -> None:
+def _run_each(plans: Iterable[tuple[Entry, Plan]], device: Device, keep: bool) -> None:
+    """Each plan stays loaded until the next one is, which takes over its weights."""
+    with SharedModel(device, keep) as model:
+        previous = None
+        for entry, plan in plans:
+            loaded = _run_once(entry, plan, model)
+            if previous:
+                previous.close()
+            previous = loaded
+
+
+def _run_once(entry: Entry, plan: Plan, model: SharedModel) -> Loaded:
     """On zeros. Only whether it runs counts: the outputs are not read, and an index that zeros make bad is no fault."""
     carried = carried_names(entry.graph)
     zeros = {
         port.name: np.zeros(port.value.shape, port.dtype) for port in entry.graph.inputs if port.name not in carried
     }
     try:
-        with Loaded(entry, plan, device, keep) as loaded, suppress(InputError):
+        loaded = model.load_plan(entry, plan)
+        with suppress(InputError):
             loaded.session.predict(loaded.writes(zeros), ())
     except DeviceError as error:
         raise DeviceError(
             f"the {plan.target} plan of entry {entry.name!r} does not run, so nothing was exported. "
             f"`edgekit verify --target {plan.target} --precision {plan.precision}` looks for the layer.\n{error}"
         ) from error
+    return loaded
 
 
 def library_files(folder: str | os.PathLike[str]) -> dict[Path, Path]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edgekit.deployment.input_checks import Inputs, checked_inputs
-from edgekit.devices import Device
+from edgekit.devices import Device, Session
 from edgekit.devices.interface import Closing
 from edgekit.errors import DeviceError
 from edgekit.ir import Array
@@ -18,13 +18,18 @@ COUNT_BYTES = 4
 
 
 class Loaded(Closing):
-    """Loads any plan of an entry. With `keep` it stays on the device, with its binaries. The device stays open."""
+    """Loads any plan of an entry, alone. With `keep` it stays on the device, with its binaries. The device stays open.
 
-    def __init__(self, entry: Entry, plan: Plan, device: Device, keep: bool = False) -> None:
+    `SharedModel` gives the `session` of a plan that is not alone.
+    """
+
+    def __init__(
+        self, entry: Entry, plan: Plan, device: Device, keep: bool = False, *, session: Session | None = None
+    ) -> None:
         self.entry = entry
         self.plan = plan
         self.device = device
-        self.session = device.load(plan, keep)
+        self.session = session or device.load(plan, keep)
         self._reads = {each.memory: math.prod(each.shape) * each.dtype.itemsize for each in plan.outputs}
         self._reads |= {each.count_memory: COUNT_BYTES for each in plan.outputs if each.count_memory is not None}
         if plan.checks:

@@ -12,7 +12,8 @@ from edgekit.compiler.options import CompileOptions
 from edgekit.errors import ModelError
 from edgekit.files import PACKAGE, bundled, cache_file, cache_folder
 from edgekit.ir import Graph
-from edgekit.plan import DeviceDescription, Plan
+from edgekit.modelfile import StoredPlan
+from edgekit.plan import DeviceDescription, Memory, Plan
 
 KEPT_BYTES = 2**31  # past this, the plans that were used longest ago are removed
 
@@ -24,17 +25,24 @@ def folder() -> Path:
 def compile_graph(graph: Graph, device: DeviceDescription, options: CompileOptions) -> Plan:
     """As the compiler's, but a plan from the cache has no `Layer.alternatives`. A bad cache costs only time."""
     settings = (replace(options, float_values=frozenset(), tuning={}), sorted(options.float_values))
-    key = repr((modelfile.hash_graph(graph), device, settings, sorted(options.tuning.items()), _installation()))
+    graph_hash, weights = modelfile.hash_graph(graph)
+    key = repr((graph_hash, device, settings, sorted(options.tuning.items()), _installation()))
     path = folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.ekm"
     with suppress(ModelError):
-        plan = modelfile.read_plan(path, path.stem)
+        plan = modelfile.read_plan(path, path.stem, weights)
         with suppress(OSError):
             path.touch()
         return plan
     plan = compiler.compile_graph(graph, device, options)
+
+    def is_in_graph(memory: Memory) -> bool:
+        """Such a weight is not cached: whoever reads the plan has it."""
+        return memory.role == "constant" and memory.blob_hash in weights
+
     with suppress(OSError):
         with cache_file(path) as stream:
-            stream.writelines(modelfile.encode_plan(plan, path.stem).pieces())
+            file = modelfile.encode_plans([StoredPlan(plan)], path.stem, is_in_graph)
+            stream.writelines(file.pieces())
         _trim()
     return plan
 

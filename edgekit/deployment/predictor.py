@@ -1,23 +1,23 @@
-"""A deployed model: one loaded plan for each set of input shapes that it has seen."""
+"""A deployed model: a loaded plan for each entry or set of input shapes that it has seen, all on the same weights."""
 
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 
 from edgekit.compiler.options import check_options
-from edgekit.conversion import Model, OpenShapeError, Source
-from edgekit.deployment.input_checks import Inputs, as_array, carried_names, named
+from edgekit.conversion import Model, Source
+from edgekit.deployment.entries import Entries
+from edgekit.deployment.input_checks import Inputs
 from edgekit.deployment.loaded import Loaded
-from edgekit.deployment.planning import plan_for
+from edgekit.deployment.shared_model import SharedModel
 from edgekit.devices import Device, open_device
 from edgekit.devices.interface import Closing
 from edgekit.errors import HalfRangeWarning, InputError, UsageError
-from edgekit.ir import Array, Shape
-from edgekit.ir.values import format_shape
+from edgekit.ir import Array
 from edgekit.modelfile import Entry
 from edgekit.plan import Plan, Precision
 
@@ -37,32 +37,27 @@ def deploy(
     target: str | None = None,
     entry: str | None = None,
     prepare: Prepare = lambda entry: entry,
+    whole: Callable[[], Model | Source] | None = None,
 ) -> "Predictor":
     """Loads a model on a device. A device given by name is closed with the predictor; an open one is not.
 
-    Without `entry`, each prediction takes the entry whose shapes fit its inputs. A Source is converted for each new
-    set of shapes. An exported file runs its stored plan. `auto` precision needs calibrated entries.
+    `entry` is for the predictions that name none. Without it, they take the first signature's entry whose shapes fit
+    their inputs. A Source is converted for each new set of shapes.
+    An exported file runs its stored plan. `auto` precision needs calibrated entries.
+    If `model` is a part of something, `whole` opens that, for a prediction that names an entry outside the part.
     """
     check_options(precision, target)
-    source, entries = None, []
-    if isinstance(model, Model):
-        first = model.entry(entry)
-        entries = [first] if entry else [each for each in model.contents.entries if each.signature == first.signature]
-    else:
-        source = model
-        with suppress(OpenShapeError):
-            entries = [source.convert({})]
-
+    entries = Entries(model, entry, whole)
+    first = entries.first()
     with ExitStack() as owned:
         opened = device if isinstance(device, Device) else owned.enter_context(open_device(device))
+        shared = owned.enter_context(SharedModel(opened, keep=True))
 
         def load_entry(entry: Entry) -> Loaded:
-            entry = prepare(entry)
-            plan = plan_for(entry, opened.description, precision, target, cached=True)
-            return Loaded(entry, plan, opened, keep=True)
+            return shared.load(prepare(entry), precision, target)
 
-        loaded = [load_entry(entry) for entry in entries[:1]]
-        return Predictor(loaded, [] if source else entries, source, load_entry, owned.pop_all())
+        loaded = [load_entry(first)] if first else []
+        return Predictor(shared, loaded, entries, load_entry, owned.pop_all())
 
 
 class _Pending(NamedTuple):
@@ -76,31 +71,34 @@ class Predictor(Closing):
 
     def __init__(
         self,
+        model: SharedModel,
         loaded: list[Loaded],
-        entries: list[Entry],
-        source: Source | None,
+        entries: Entries,
         load_entry: Callable[[Entry], Loaded],
         owned: ExitStack,
     ) -> None:
+        self._model = model
         self._loaded = loaded  # the last used is last
         self._entries = entries
-        self._source = source
         self._load_entry = load_entry
         self._owned = owned
         self._lock = threading.Lock()
-        self._is_reset = True
+        self._advanced: dict[str, str] = {}  # the state that predictions have used since the last reset
         self._closed = False
 
-    def predict(self, inputs: Inputs) -> dict[str, Array]:
-        """Outputs by name, in the source model's order, from inputs by name or a single array."""
-        return self._submit(inputs).wait()
+    def predict(self, inputs: Inputs, entry: str | None = None) -> dict[str, Array]:
+        """Outputs by name, in the source model's order, from inputs by name or a single array.
 
-    def stream(self, items: Iterable[Inputs]) -> Iterator[dict[str, Array]]:
+        `entry` names another entry or signature of the model, which runs on the same weights and state.
+        """
+        return self._submit(inputs, entry).wait()
+
+    def stream(self, items: Iterable[Inputs], entry: str | None = None) -> Iterator[dict[str, Array]]:
         """`predict` for each item, in order. It takes one item ahead, and sends it while the device computes."""
         waiting = []
         try:
             for inputs in items:
-                waiting.append(self._submit(inputs))
+                waiting.append(self._submit(inputs, entry))
                 while len(waiting) == 2 or (waiting and not waiting[0].may_send_ahead):
                     earlier, waiting = waiting, []  # if it fails, nothing that follows it is given
                     yield earlier[0].wait()
@@ -113,16 +111,15 @@ class Predictor(Closing):
     def reset(self) -> None:
         """Returns carried state to what it was before the first prediction."""
         with self._lock:
-            for loaded in self._loaded:
-                loaded.session.reset()
-            self._is_reset = True
+            if not self._closed:
+                self._model.reset()
+            self._advanced.clear()
 
     def close(self) -> None:
         """Frees the device's memory and ends the runner. Safe to repeat."""
         with self._lock, self._owned:
             self._closed = True
-            while self._loaded:
-                self._loaded.pop().close()
+            self._loaded.clear()
 
     @property
     def loaded(self) -> Loaded:
@@ -131,15 +128,14 @@ class Predictor(Closing):
             raise UsageError("nothing is loaded: the predictor is closed, or waits for inputs to give it shapes")
         return self._loaded[-1]
 
-    def _submit(self, inputs: Inputs) -> _Pending:
+    def _submit(self, inputs: Inputs, entry: str | None) -> _Pending:
         with self._lock:
             if self._closed:
                 raise UsageError("the predictor is closed")
-            if self._source or len(self._entries) > 1:
-                self._select(inputs)
+            self._select(inputs, entry)
             loaded = self.loaded
             wait = loaded.submit(inputs)
-            self._is_reset = False
+            self._advanced |= loaded.plan.state_keys
 
         def outputs() -> dict[str, Array]:
             with self._lock:
@@ -149,38 +145,33 @@ class Predictor(Closing):
 
         return _Pending(outputs, not (loaded.plan.checks and loaded.entry.graph.states))
 
-    def _select(self, inputs: Inputs) -> None:
-        """Makes the plan that fits these inputs the current one."""
-        shapes = self._shapes_of(inputs)
-        chosen = next((each for each in reversed(self._loaded) if _fits(each.entry, shapes)), None)
-        if chosen is None:
-            chosen = self._load_entry(self._entry_for(shapes))
-            self._loaded.insert(0, chosen)
-        if chosen is not self.loaded:
-            if not self._is_reset:
-                _hand_state_over(self.loaded, chosen)
-            self._loaded.remove(chosen)
-            self._loaded.append(chosen)
-            while len(self._loaded) > 2 and _too_many([each.plan for each in self._loaded]):
-                self._loaded.pop(0).close()
+    def _select(self, inputs: Inputs, name: str | None) -> None:
+        """Makes the plan of this entry that fits these inputs the current one."""
+        chosen = self._entries.choose(inputs, name, [each.entry for each in reversed(self._loaded)])
+        loaded = next((each for each in self._loaded if each.entry is chosen), None)
+        is_new = loaded is None
+        if loaded is None:
+            loaded = self._load_entry(chosen)
+            self._loaded.insert(0, loaded)
+        can_go_on = all(self._advanced.get(state, key) == key for state, key in loaded.plan.state_keys.items())
+        if can_go_on:
+            self._loaded.remove(loaded)
+            self._loaded.append(loaded)
+        while is_new and (spare := self._spare_plan()):
+            self._loaded.remove(spare)
+            spare.close()
+        if not can_go_on:
+            raise InputError("these input shapes change the shape of the carried state. Call reset() first")
 
-    def _shapes_of(self, inputs: Inputs) -> dict[str, Shape]:
-        if self._source:
-            given = named(inputs, self._source.inputs(), self._source.conversion.state.values())
-        else:
-            graph = self._entries[0].graph
-            given = named(inputs, [port.name for port in graph.inputs], carried_names(graph))
-        return {name: as_array(name, array).shape for name, array in given.items()}
-
-    def _entry_for(self, shapes: Mapping[str, Shape]) -> Entry:
-        if self._source:
-            return self._source.convert(self._source.bind(shapes))
-        for entry in self._entries:
-            if _fits(entry, shapes):
-                return entry
-        given = " ".join(f"{name}={format_shape(shape)}" for name, shape in shapes.items())
-        held = ", ".join(entry.name for entry in self._entries)
-        raise InputError(f"the model has no entry for {given}. Its entries: {held}. Convert it with that shape too")
+    def _spare_plan(self) -> Loaded | None:
+        """While too much is loaded, the plan that was used longest ago, of those that take no state with them."""
+        if len(self._loaded) <= 2 or not _too_many([each.plan for each in self._loaded]):
+            return None
+        for candidate in self._loaded[:-2]:
+            others = {key for each in self._loaded if each is not candidate for key in each.plan.state_keys.values()}
+            if set(candidate.plan.state_keys.values()) & set(self._advanced.values()) <= others:
+                return candidate
+        return None
 
 
 def _warn_of_overflow(outputs: Mapping[str, Array], precision: Precision) -> None:
@@ -197,20 +188,10 @@ def _warn_of_overflow(outputs: Mapping[str, Array], precision: Precision) -> Non
             warnings.warn(message, HalfRangeWarning, stacklevel=4)
 
 
-def _fits(entry: Entry, shapes: Mapping[str, Shape]) -> bool:
-    return all(shapes.get(port.name, port.value.shape) == port.value.shape for port in entry.graph.inputs)
-
-
 def _too_many(plans: list[Plan]) -> bool:
-    size_bytes = sum(memory.size_bytes for plan in plans for memory in plan.memories)
-    return len(plans) > MOST_LOADED_PLANS or size_bytes > MOST_LOADED_BYTES
-
-
-def _hand_state_over(old: Loaded, new: Loaded) -> None:
-    """So that a stream of audio, say, can go on with chunks of another length."""
-    before, after = ([(s.current.dtype, s.current.shape) for s in each.entry.graph.states] for each in (old, new))
-    if before != after:
-        raise InputError("these input shapes change the shape of the carried state. Call reset() first")
-    memories = ([i for i, memory in enumerate(each.plan.memories) if memory.role == "state"] for each in (old, new))
-    for source, destination in zip(*memories, strict=True):
-        new.session.write(destination, old.session.read(source))
+    """What the last plan uses does not count, since unloading others frees none of it."""
+    *others, last = (
+        {key: m.size_bytes for m, key in zip(p.memories, p.memory_keys, strict=True) if key} for p in plans
+    )
+    sizes = {key: size for each in others for key, size in each.items() if key not in last}
+    return len(plans) > MOST_LOADED_PLANS or sum(sizes.values()) > MOST_LOADED_BYTES

@@ -3,16 +3,18 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Self
 
 from edgekit.errors import UsageError
+from edgekit.modelfile import StoredPlan
 from edgekit.plan import DeviceDescription, Plan
 
 Contents = bytes | bytearray | memoryview
 Reads = Sequence[tuple[int, int]]
 ANSWER_TIMEOUT_S = 120.0
 LOAD_TIMEOUT_S = 600.0  # a program is dozens of kernels in one silent call, and a phone may need seconds for each
+NOT_LOADED = "the model is no longer loaded: deploy it again"
 
 
 def chosen_timeout_s(default_s: float) -> float:
@@ -37,7 +39,11 @@ class Closing(ABC):
 
 
 class Session(Closing):
-    """A plan, loaded on a device. Memories and dispatches are named by their index in the plan."""
+    """A plan, loaded on a device. Memories and dispatches are named by their index in the plan.
+
+    Its scratch memories, inputs and outputs among them, are undefined once another plan of its model has been loaded,
+    written to or run.
+    """
 
     pushed_bytes: int
     programs_compiled: int
@@ -69,6 +75,27 @@ class Session(Closing):
 
     @abstractmethod
     def reset(self) -> None:
+        """Restores every state memory of its model."""
+
+
+class DeviceModel(Closing):
+    """What one model's plans share on a device: constants, built programs, state, one scratch pool and one runner.
+
+    Constants and state are shared by `Plan.memory_keys`, and last while a loaded plan uses them. One thread at a time
+    may use a model and its sessions. Closing it closes them.
+    """
+
+    closes_with_its_plans = False
+
+    @abstractmethod
+    def load_best(self, plans: Sequence[StoredPlan]) -> tuple[int, Session]:
+        """Loads the plan that an app would run on this device, and gives its index."""
+
+    def load(self, plan: Plan) -> Session:
+        return self.load_best([StoredPlan(plan)])[1]
+
+    @abstractmethod
+    def reset(self) -> None:
         """Restores every state memory."""
 
 
@@ -80,11 +107,21 @@ class Device(Closing):
     """For sessions loaded from now on: no runner may be silent for longer, even in a build. `local` has no runner."""
 
     @abstractmethod
-    def load(self, plan: Plan, keep: bool = False) -> Session:
-        """Several sessions can be open at once. One that crashes a runner leaves the device usable for new ones.
+    def open_model(self, keep: bool = False) -> DeviceModel:
+        """Several can be open at once, and share nothing. One that crashes its runner leaves the device usable.
 
-        With `keep`, the plan and its kernel binaries stay on the device and in the host's cache for the next load.
+        With `keep`, plans, weights and kernel binaries stay on the device for the next load, and the binaries in the
+        host's cache too.
         """
+
+    def load(self, plan: Plan, keep: bool = False) -> Session:
+        """A plan on a model of its own, which is closed with it."""
+        with ExitStack() as on_failure:
+            model = on_failure.enter_context(self.open_model(keep))
+            model.closes_with_its_plans = True
+            session = model.load(plan)
+            on_failure.pop_all()
+        return session
 
     def thermal_status(self) -> int | None:
         """From 0 (not throttled) to 6 (shutting down), where Android reports it."""

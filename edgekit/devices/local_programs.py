@@ -1,17 +1,29 @@
-"""Builds a program as the runner does: from its cached binary, else from source, if need be in parts."""
+"""Builds a program as the runner does: from a cached or stored binary, else from source, if need be in parts."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
 
+from edgekit.devices import binaries
+from edgekit.devices.progress import OnProgress, reporting
 from edgekit.errors import DeviceError
+from edgekit.modelfile import StoredPlan
 from edgekit.plan import Program, split_binaries
 
-# The public wrappers add a disk cache of their own and build options, and infer what a transfer means from its types.
-raw: Any = cl._cl
+REMEMBERED_PROGRAMS = 64
+
+
+@contextmanager
+def driver_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise DeviceError(f"OpenCL failed while {doing}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -37,13 +49,42 @@ def binary_of(parts: Sequence[Part]) -> bytes:
     return split_binaries.join([(len(part.names), own(part)) for part in parts])
 
 
-@dataclass(frozen=True)
 class ProgramBuilder:
-    device_name: str
-    context: cl.Context
-    device: cl.Device
+    """Owns a device's context, and remembers the programs that were used last."""
 
-    def build(self, program: Program, cached: bytes, on_source: Callable[[], None]) -> list[Part]:
+    def __init__(self, device_name: str, device_key: str, device: cl.Device, on_progress: OnProgress) -> None:
+        self.device_name, self.device = device_name, device
+        self.context = cl.Context([device])
+        self._device_key, self._on_progress = device_key, on_progress
+        self._remembered: dict[Program, list[Part]] = {}
+
+    def programs_of(self, stored: StoredPlan, keep: bool) -> tuple[list[list[Part]], int]:
+        """The parts of each program, and how many programs were compiled. With `keep` their binaries are cached."""
+        programs, compiled = [], 0
+        own = dict(enumerate(stored.binaries if stored.device_key == self._device_key else ()))
+        building = reporting(self._on_progress, self.device_name, "build", len(stored.plan.programs))
+        with building as report, driver_errors("building kernels"):
+            for index, program in enumerate(stored.plan.programs):
+                path, is_new = binaries.path_of(self._device_key, program), False
+                if not (parts := self._remembered.pop(program, None)):
+                    parts = self._build(program, binaries.read(path) or own.get(index, b""), partial(report, index))
+                    is_new = any(part.from_source for part in parts)
+                if keep and (is_new or not path.exists()):
+                    binaries.write(path, binary_of(parts))
+                self._remember(program, parts)
+                programs.append(parts)
+                compiled += is_new
+        return programs, compiled
+
+    def forget(self) -> None:
+        self._remembered.clear()
+
+    def _remember(self, program: Program, parts: list[Part]) -> None:
+        self._remembered[program] = parts
+        if len(self._remembered) > REMEMBERED_PROGRAMS:
+            del self._remembered[next(iter(self._remembered))]
+
+    def _build(self, program: Program, cached: bytes, on_source: Callable[[], None]) -> list[Part]:
         """`on_source` is called before each build from source."""
         parts, start = [], 0
         for count, binary in split_binaries.parts_of(cached, len(program.kernels)):
@@ -59,24 +100,24 @@ class ProgramBuilder:
     def _from_binary(self, program: Program, binary: bytes) -> Part | None:
         if binary:
             with suppress(cl.Error):
-                return _built(raw._Program(self.context, [self.device], [binary]), program, from_source=False)
+                return _built(cl.Program(self.context, [self.device], [binary]), program, from_source=False)
         return None
 
     def _from_source(self, program: Program) -> Iterator[Part]:
         """Adreno 6xx compilers fail on large programs whose kernels build alone, so what fails is built in halves."""
-        handle = raw._Program(self.context, program.source)
         try:
-            yield _built(handle, program, from_source=True)
+            yield _built(cl.Program(self.context, program.source), program, from_source=True)
         except cl.Error as error:
             if not (middle := len(program.kernels) // 2):
-                log = handle.get_build_info(self.device, cl.program_build_info.LOG).strip()
                 name = program.kernels[0][0]
-                raise DeviceError(f"{self.device_name} cannot build kernel {name}: {error}\n{log}") from None
+                raise DeviceError(f"{self.device_name} cannot build kernel {name}: {error}") from None
             for kernels in (program.kernels[:middle], program.kernels[middle:]):
                 yield from self._from_source(replace(program, kernels=kernels))
 
 
 def _built(handle: Any, program: Program, from_source: bool) -> Part:
-    handle._build(program.options.encode())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", cl.CompilerWarning)
+        handle.build(program.options, cache_dir=False)  # edgekit has a cache of its own
     handle.all_kernels()  # Mali may compile only now
     return Part(tuple(name for name, _ in program.kernels), handle, from_source)

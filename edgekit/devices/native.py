@@ -73,7 +73,7 @@ class NativeDevice(RunnerDevice):
         return found.devices[drivers.choose(self.name, found.devices)]
 
     @contextmanager
-    def _placed(self, file: modelfile.Encoded, keep: bool, replace: bool) -> Iterator[str]:
+    def placed(self, file: modelfile.Encoded, keep: bool, replace: bool) -> Iterator[str]:
         """A file with no name, so that nothing can go stale or be left behind."""
         try:
             with tempfile.TemporaryFile() as stream:
@@ -83,7 +83,7 @@ class NativeDevice(RunnerDevice):
         except OSError as error:
             raise DeviceError(f"cannot write the plan to {tempfile.gettempdir()}: {error.strerror}") from None
 
-    def _binary_folder(self, wanted: Sequence[Path]) -> str:
+    def binary_folder(self, wanted: Sequence[Path]) -> str:
         with suppress(OSError):
             private_folder(binaries.folder())
         return str(binaries.folder())

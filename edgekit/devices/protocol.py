@@ -3,25 +3,28 @@
 import json
 import struct
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import chain
 from pathlib import Path
+from typing import Protocol
 
 from edgekit.devices.channel import Channel, bytes_of, describe_exit
-from edgekit.devices.interface import Closing, Contents
+from edgekit.devices.interface import ANSWER_TIMEOUT_S, NOT_LOADED, Closing, Contents, chosen_timeout_s
 from edgekit.errors import DeviceError, RunnerDiedError, RunnerLostError
 from edgekit.files import PACKAGE
 from edgekit.plan import DeviceDescription
 
 MARKER = b"\nEDGEKIT-RUNNER\n"
-VERSION = 1
-Request = IntEnum("Request", "DESCRIBE LOAD WRITE READ RUN PREDICT RESET BINARIES CLOSE")
-OK, ERROR, PROGRESS = 100, 101, 102
+VERSION = 2
+Request = IntEnum("Request", "DESCRIBE LOAD WRITE READ RUN PREDICT RESET BINARIES CLOSE UNLOAD BLOB")
+OK, ERROR, PROGRESS, NEED = 100, 101, 102, 103
 BAD_MODEL_FILE = 2
 LOADING_BINARY, BUILDING_SOURCE = 0, 1
 NUMBER_BYTES = 8
+HASH_BYTES = 64
 LONGEST_REPLY_BYTES = 2**30  # of those whose length the host cannot know
 CLOSE_TIMEOUT_S = 3.0
 
@@ -47,11 +50,18 @@ class NoDriverError(DeviceError):
         self.remedy = remedy
 
 
+class LoadListener(Protocol):
+    def on_progress(self, stage: int, program: int) -> None: ...
+
+    def blob(self, digest: str) -> tuple[int, Iterable[Contents]]:
+        """The size and the pieces of a blob that the runner asks for. ValueError if the plan has no such blob."""
+
+
 @dataclass
 class Reply:
     size_bytes: int | None
     """What the request calls for, if that is known."""
-    on_progress: Callable[[int, int], None] | None
+    listener: LoadListener | None
     outcome: bytearray | DeviceError | None = None
 
 
@@ -100,11 +110,11 @@ class Runner(Closing):
         kind: Request,
         payload: Sequence[Contents],
         size_bytes: int | None,
-        on_progress: Callable[[int, int], None] | None = None,
+        listener: LoadListener | None = None,
     ) -> Reply:
         header = numbers(kind, sum(len(bytes_of(piece)) for piece in payload))
         with self._exchanging():
-            self._open.append(Reply(size_bytes, on_progress))
+            self._open.append(Reply(size_bytes, listener))
             self.channel.send([header, *payload])
         return self._open[-1]
 
@@ -126,13 +136,15 @@ class Runner(Closing):
             )
             return Drivers(tuple((each["path"], each["result"]) for each in found["libraries"]), tuple(devices))
 
-    def load(self, path: str, cache_folder: str, ignore_binaries: bool, on_progress: Callable[[int, int], None]) -> int:
-        """Gives the number of programs built from source. `on_progress` gets a stage and a program's index."""
-        payload = [string(path), string(cache_folder), numbers(ignore_binaries)]
-        return numbers_in(self.wait(self.submit(Request.LOAD, payload, NUMBER_BYTES, on_progress)))[0]
+    def load(
+        self, path: str, binary_folder: str, blob_folder: str, ignore_binaries: bool, listener: LoadListener
+    ) -> tuple[int, ...]:
+        """Gives the plan's number, its position in the file, and how many programs were built from source."""
+        payload = [string(path), string(binary_folder), string(blob_folder), numbers(ignore_binaries)]
+        return numbers_in(self.wait(self.submit(Request.LOAD, payload, 3 * NUMBER_BYTES, listener)))
 
-    def binaries(self) -> Iterator[bytes]:
-        rest = memoryview(self.request(Request.BINARIES, size_bytes=None))
+    def binaries(self, plan: int) -> Iterator[bytes]:
+        rest = memoryview(self.request(Request.BINARIES, numbers(plan), size_bytes=None))
         while rest:
             end = NUMBER_BYTES + int.from_bytes(rest[:NUMBER_BYTES], "little")
             yield bytes(rest[NUMBER_BYTES:end])
@@ -144,13 +156,17 @@ class Runner(Closing):
             self.submit(Request.CLOSE, [], 0)
             with self._exchanging():
                 self.channel.receive_rest()
-                self._end("the model is no longer loaded: deploy it again")
+                self._end(NOT_LOADED)
 
     def _receive_frame(self) -> None:
         reply = self._open[0]
         kind, length = numbers_in(self.channel.receive(2 * NUMBER_BYTES))
-        if kind == PROGRESS and length == 2 * NUMBER_BYTES and reply.on_progress:
-            reply.on_progress(*numbers_in(self.channel.receive(length)))
+        if kind == PROGRESS and length == 2 * NUMBER_BYTES and reply.listener:
+            reply.listener.on_progress(*numbers_in(self.channel.receive(length)))
+            return
+        if kind == NEED and length == HASH_BYTES and reply.listener:
+            size_bytes, pieces = reply.listener.blob(self.channel.receive(length).decode())
+            self._send_blob(size_bytes, pieces)
             return
         if kind == OK and (length == reply.size_bytes or (reply.size_bytes is None and length <= LONGEST_REPLY_BYTES)):
             reply.outcome = self.channel.receive(length)
@@ -162,6 +178,13 @@ class Runner(Closing):
         else:
             raise ValueError
         self._open.popleft()
+
+    def _send_blob(self, size_bytes: int, pieces: Iterable[Contents]) -> None:
+        """The runner only reads meanwhile, so a stall gets less time than a build."""
+        building_s = self.channel.timeout_s
+        self.channel.timeout_s = min(building_s, chosen_timeout_s(ANSWER_TIMEOUT_S))
+        self.channel.send(chain([numbers(Request.BLOB, size_bytes)], pieces))
+        self.channel.timeout_s = building_s
 
     @contextmanager
     def _exchanging(self) -> Iterator[None]:

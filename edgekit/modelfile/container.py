@@ -3,9 +3,13 @@
 import hashlib
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from edgekit.errors import ModelError
 
@@ -15,25 +19,37 @@ CHECKED_FROM = 12
 ALIGNMENT = 64
 
 Bytes = bytes | bytearray | memoryview
+Blob = Bytes | NDArray[Any]
 
 
 def aligned(offset: int) -> int:
     return offset + -offset % ALIGNMENT
 
 
+def contiguous(blob: Blob) -> memoryview:
+    """Its bytes in order: where they lie, unless it is an array with gaps or in another order."""
+    if isinstance(blob, np.ndarray):
+        return np.ascontiguousarray(blob).reshape(-1).view(np.uint8).data
+    return memoryview(blob).cast("B") if len(blob) else memoryview(b"")
+
+
 class BlobArea:
-    """Lays blobs out, equal ones once, without copying them."""
+    """Lays blobs out, equal ones once. It holds no copy of any."""
 
     def __init__(self) -> None:
-        self.blobs: dict[str, tuple[int, memoryview]] = {}
+        self.blobs: dict[str, tuple[int, Blob]] = {}
         """(offset, contents) by SHA-256, in order."""
-        self._end = 0
+        self.external: dict[str, Bytes] = {}
+        """What the metadata names by SHA-256, and the file leaves out."""
+        self.size_bytes = 0
 
-    def add(self, contents: Bytes, known_hash: str = "") -> tuple[int, int]:
+    def add(self, blob: Blob, known_hash: str = "") -> tuple[int, int]:
         """Gives the offset and the size."""
-        view = memoryview(contents).cast("B") if len(contents) else memoryview(b"")
-        offset, _ = self.blobs.setdefault(known_hash or hashlib.sha256(view).hexdigest(), (aligned(self._end), view))
-        self._end = max(self._end, offset + len(view))
+        view = contiguous(blob)
+        offset, _ = self.blobs.setdefault(
+            known_hash or hashlib.sha256(view).hexdigest(), (aligned(self.size_bytes), blob)
+        )
+        self.size_bytes = max(self.size_bytes, offset + len(view))
         return offset, len(view)
 
 
@@ -42,16 +58,16 @@ class Encoded:
     """A whole file, as pieces that still lie where they were."""
 
     metadata: bytes
-    blobs: Mapping[str, tuple[int, memoryview]]
+    area: BlobArea
 
     @property
     def size_bytes(self) -> int:
-        return HEADER.size + sum(map(len, self._body()))
+        return aligned(HEADER.size + len(self.metadata)) + self.area.size_bytes
 
     @property
     def content_hash(self) -> str:
         """Equal only for equal files."""
-        return hashlib.sha256(self.metadata + "".join(self.blobs).encode()).hexdigest()
+        return hashlib.sha256(self.metadata + "".join(self.area.blobs).encode()).hexdigest()
 
     @cached_property
     def header(self) -> bytes:
@@ -68,7 +84,8 @@ class Encoded:
     def _body(self) -> Iterator[Bytes]:
         yield self.metadata.ljust(aligned(HEADER.size + len(self.metadata)) - HEADER.size, b"\0")
         end = 0
-        for offset, contents in self.blobs.values():
+        for offset, blob in self.area.blobs.values():
+            contents = contiguous(blob)
             yield bytes(offset - end)
             yield contents
             end = offset + len(contents)

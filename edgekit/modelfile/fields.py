@@ -7,7 +7,7 @@ import numpy as np
 
 from edgekit.ir import DType
 from edgekit.ir.operators.base import require
-from edgekit.modelfile.container import BlobArea, Bytes
+from edgekit.modelfile.container import Blob, BlobArea
 from edgekit.modelfile.generated import model_generated
 
 schema: Any = model_generated
@@ -37,7 +37,7 @@ def dtype_code(dtype: DType | None) -> int:
     return 0 if dtype is None else DTYPE_CODES[dtype.name]
 
 
-def blob_table(area: BlobArea, contents: Bytes | None, known_hash: str = "") -> Table:
+def blob_table(area: BlobArea, contents: Blob | None, known_hash: str = "") -> Table:
     if contents is None:
         return None
     offset, size = area.add(contents, known_hash)

@@ -34,7 +34,8 @@ STATE_PARTS = ("current", "following", "initial")
 
 
 @cache
-def field_types(operator: type[Operator]) -> Mapping[str, Any]:
+def field_types(name: str) -> Mapping[str, Any]:
+    operator = OPERATORS[name]
     hints = get_type_hints(operator)
     return {field.name: hints[field.name] for field in dataclasses.fields(operator)}
 
@@ -64,9 +65,9 @@ def attribute_from(stored: Table, kind: Any) -> Any:
 def operator_from(stored: Table) -> Operator:
     name = text(stored.operator)
     attributes = {text(attribute.name): attribute for attribute in stored.attributes or ()}
-    if name not in OPERATORS or not attributes.keys() <= field_types(OPERATORS[name]).keys():
+    if name not in OPERATORS or not attributes.keys() <= field_types(name).keys():
         raise UnsupportedModelError(f"it uses the operator {name!r} in a way that needs a newer edgekit")
-    kinds = field_types(OPERATORS[name])
+    kinds = field_types(name)
     return OPERATORS[name](**{key: attribute_from(attribute, kinds[key]) for key, attribute in attributes.items()})
 
 
@@ -75,7 +76,7 @@ def value_table(value: Value, area: BlobArea, weights: bool = True) -> Table:
     if value.data is not None and (weights or value.size_bytes <= LARGEST_KEPT_CONSTANT_BYTES):
         # A broadcast constant may stand for gigabytes: one element of each repeated axis is enough.
         data = value.data[(*(slice(None if step else 1) for step in value.data.strides), ...)]
-        stored.data = blob_table(area, np.ascontiguousarray(data).reshape(-1).view(np.uint8).data)
+        stored.data = blob_table(area, data)
         stored.dataShape = data.shape
     return stored
 
@@ -92,7 +93,7 @@ def graph_table(graph: Graph, area: BlobArea, weights: bool) -> Table:
     position = {value: index for index, value in enumerate(graph.values)}
 
     def node_table(node: Node) -> Table:
-        kinds = field_types(type(node.operator))
+        kinds = field_types(node.operator.name)
         return table(
             schema.NodeT,
             operator=node.operator.name,

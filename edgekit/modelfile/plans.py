@@ -1,12 +1,13 @@
 """Plans to and from the schema."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from edgekit.errors import ModelError
 from edgekit.ir.operators.base import require
-from edgekit.modelfile.container import BlobArea
+from edgekit.modelfile.container import Blob, BlobArea, contiguous
 from edgekit.modelfile.contents import StoredPlan
 from edgekit.modelfile.fields import (
     DTYPES,
@@ -39,6 +40,8 @@ from edgekit.plan.program import Extent
 from edgekit.plan.split_binaries import is_split
 
 ROLES: dict[int, Any] = {getattr(schema.Role, role): role for role in ("scratch", "constant", "state")}
+IsExternal = Callable[[Memory], bool]
+"""Whether a memory's blob is left out of the file, which then names it by its hash."""
 
 
 def extent_table(extent: Extent | None) -> Table:
@@ -49,9 +52,11 @@ def extent_from(stored: Table) -> Extent:
     return stored.x, stored.y, stored.z
 
 
-def memory_table(memory: Memory, key: str, area: BlobArea) -> Table:
+def memory_table(memory: Memory, key: str, area: BlobArea, external: bool) -> Table:
     image, packing = memory.image or Image(0, 0, half=False), memory.packing
-    blob = blob_table(area, memory.blob, memory.blob_hash)
+    blob = None if external else blob_table(area, memory.blob, memory.blob_hash)
+    if external:
+        area.external[memory.blob_hash] = memory.blob or b""
     return table(
         schema.MemoryT,
         role=getattr(schema.Role, memory.role),
@@ -66,13 +71,16 @@ def memory_table(memory: Memory, key: str, area: BlobArea) -> Table:
         ),
         name=memory.name,
         key=key,
+        externalBlob=memory.blob_hash if external else "",
     )
 
 
-def memory_from(stored: Table, area: memoryview) -> Memory:
+def memory_from(stored: Table, area: memoryview, external: Mapping[str, Blob]) -> Memory:
     image = Image(stored.imageWidth, stored.imageHeight, stored.imageHalf) if stored.imageWidth else None
-    packing = stored.packing and packing_from(stored.packing, blob_from(stored.packing.source, area))
-    return Memory(ROLES[stored.role], stored.sizeBytes, image, blob_from(stored.data, area), packing, text(stored.name))
+    outside = contiguous(external[text(stored.externalBlob)]) if stored.externalBlob else None
+    packing = stored.packing and packing_from(stored.packing, outside or blob_from(stored.packing.source, area))
+    data = outside if outside and not packing else blob_from(stored.data, area)
+    return Memory(ROLES[stored.role], stored.sizeBytes, image, data, packing, text(stored.name))
 
 
 def packing_from(stored: Table, source: memoryview | None) -> Packing:
@@ -214,8 +222,9 @@ def layer_from(stored: Table) -> Layer:
     )
 
 
-def plan_table(stored: StoredPlan, area: BlobArea) -> Table:
+def plan_table(stored: StoredPlan, area: BlobArea, is_external: IsExternal | None = None) -> Table:
     plan = stored.plan
+    keyed = zip(plan.memories, plan.memory_keys, strict=True)
     binaries = stored.binaries or [b""] * len(plan.programs)
     return table(
         schema.PlanT,
@@ -223,7 +232,7 @@ def plan_table(stored: StoredPlan, area: BlobArea) -> Table:
         precision=plan.precision,
         deviceKey=stored.device_key,
         deviceName=stored.device_name,
-        memories=[memory_table(*pair, area) for pair in zip(plan.memories, plan.memory_keys, strict=True)],
+        memories=[memory_table(each, key, area, bool(is_external and is_external(each))) for each, key in keyed],
         programs=[program_table(*pair, area) for pair in zip(plan.programs, binaries, strict=True)],
         dispatches=list(map(dispatch_table, plan.dispatches)),
         inputs=list(map(binding_table, plan.inputs)),
@@ -234,12 +243,12 @@ def plan_table(stored: StoredPlan, area: BlobArea) -> Table:
     )
 
 
-def plan_from(stored: Table, area: memoryview) -> StoredPlan:
+def plan_from(stored: Table, area: memoryview, external: Mapping[str, Blob]) -> StoredPlan:
     precision: Any = text(stored.precision)
     plan = Plan(
         target=text(stored.target),
         precision=precision,
-        memories=tuple(memory_from(memory, area) for memory in stored.memories or ()),
+        memories=tuple(memory_from(memory, area, external) for memory in stored.memories or ()),
         programs=tuple(map(program_from, stored.programs or ())),
         dispatches=tuple(map(dispatch_from, stored.dispatches or ())),
         inputs=tuple(map(binding_from, stored.inputs or ())),

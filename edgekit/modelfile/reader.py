@@ -3,13 +3,13 @@
 import mmap
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from edgekit.errors import ModelError, UnsupportedModelError
 from edgekit.ir.operators.base import require
-from edgekit.modelfile.container import Bytes, split
+from edgekit.modelfile.container import Blob, Bytes, split
 from edgekit.modelfile.contents import Conversion, Entry, ImageInput, ModelFile
 from edgekit.modelfile.fields import CHECKS_FEATURE, FORMAT_VERSION, IDENTIFIER, Table, numbers, schema, text, texts
 from edgekit.modelfile.graphs import graph_from, value_from
@@ -33,11 +33,11 @@ def parse(file: Bytes) -> ModelFile:
         return ModelFile(entries, text(stored.sourceHash), stored.hasWeights, conversion)
 
 
-def read_plan(path: Path, name: str) -> Plan:
-    """What `encode_plan` wrote under this name."""
+def read_plan(path: Path, name: str, external: Mapping[str, Blob]) -> Plan:
+    """The first plan that `encode_plans` wrote under this name. `external` has the blobs that it left out."""
     with mapped(path) as file, unpacked(file) as (stored, area):
         require(text(stored.entries[0].name) == name, "it holds another plan")
-        return plan_from(stored.entries[0].plans[0], area).plan
+        return plan_from(stored.entries[0].plans[0], area, external).plan
 
 
 @contextmanager
@@ -83,7 +83,7 @@ def entry_from(stored: Table, area: memoryview, weights: bool) -> Entry:
     if stored.graph is None:
         raise UnsupportedModelError("it holds a plan with no graph, which only the runner can use")
     graph = graph_from(stored.graph, area, weights)
-    plans = tuple(plan_from(plan, area) for plan in stored.plans or ())
+    plans = tuple(plan_from(plan, area, {}) for plan in stored.plans or ())
     require(plans or weights, "an entry has neither weights nor a plan")
     for each in plans:
         check_plan(each.plan, graph)

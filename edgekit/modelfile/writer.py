@@ -11,12 +11,11 @@ import numpy as np
 
 from edgekit.files import atomic_file
 from edgekit.ir import Graph, Value
-from edgekit.modelfile.container import BlobArea, Encoded
+from edgekit.modelfile.container import Blob, BlobArea, Encoded
 from edgekit.modelfile.contents import Conversion, Entry, ModelFile, StoredPlan
 from edgekit.modelfile.fields import CHECKS_FEATURE, FORMAT_VERSION, IDENTIFIER, Table, schema, table
 from edgekit.modelfile.graphs import graph_table, value_table
-from edgekit.modelfile.plans import plan_table
-from edgekit.plan import Plan
+from edgekit.modelfile.plans import IsExternal, plan_table
 
 
 class SharingBuilder(flatbuffers.Builder):  # type: ignore[misc]
@@ -47,19 +46,20 @@ def serialize(contents: ModelFile, stream: BinaryIO) -> None:
     stream.writelines(encoded.pieces())
 
 
-def encode_plan(plan: Plan, name: str = "") -> Encoded:
-    """A file with one entry, which has this plan and no graph."""
+def encode_plans(plans: Sequence[StoredPlan], name: str = "", is_external: IsExternal | None = None) -> Encoded:
+    """A file with one entry, which has these plans and no graph."""
     area = BlobArea()
-    return finish(area, entries=[table(schema.EntryT, name=name, plans=[plan_table(StoredPlan(plan), area)])])
+    tables = [plan_table(each, area, is_external) for each in plans]
+    return finish(area, entries=[table(schema.EntryT, name=name, plans=tables)])
 
 
-def hash_graph(graph: Graph) -> str:
-    """Equal only for graphs with the same nodes, names and weights."""
+def hash_graph(graph: Graph) -> tuple[str, dict[str, Blob]]:
+    """A hash that is equal only for graphs with the same nodes, names and weights; and each weight by its own hash."""
     area = BlobArea()
     tables = graph_table(graph, area, weights=True)
     # Building a FlatBuffer in Python takes many times as long as this.
     text = json.dumps(tables, default=lambda each: each.item() if isinstance(each, np.generic) else vars(each))
-    return Encoded(text.encode(), area.blobs).content_hash
+    return Encoded(text.encode(), area).content_hash, {digest: blob for digest, (_, blob) in area.blobs.items()}
 
 
 def finish(area: BlobArea, entries: Sequence[Table] = (), **fields: object) -> Encoded:
@@ -69,7 +69,7 @@ def finish(area: BlobArea, entries: Sequence[Table] = (), **fields: object) -> E
     builder = SharingBuilder()
     root = table(schema.ModelFileT, formatVersion=FORMAT_VERSION, entries=entries, **fields)
     builder.Finish(root.Pack(builder), IDENTIFIER)
-    return Encoded(bytes(builder.Output()), area.blobs)
+    return Encoded(bytes(builder.Output()), area)
 
 
 def entry_table(entry: Entry, area: BlobArea, weights: bool) -> Table:

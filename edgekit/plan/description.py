@@ -10,6 +10,9 @@ FLOAT_FEATURES = (
 )  # fmt: skip
 """The bits of OpenCL's `cl_device_fp_config`, from the lowest."""
 
+PHONE_FAMILIES = {"adreno": "qualcomm", "mali": "immortalis", "powervr": "imagination"}
+"""Each phone target, and the other word by which its GPUs are known. The runner's build reads this line."""
+
 
 @dataclass(frozen=True)
 class DeviceDescription:
@@ -47,6 +50,11 @@ class DeviceDescription:
     @property
     def half_arithmetic(self) -> bool:
         return "cl_khr_fp16" in self.extensions
+
+    @property
+    def phone_family(self) -> str | None:
+        identity = f"{self.name} {self.vendor}".lower()
+        return next((name for name, other in PHONE_FAMILIES.items() if name in identity or other in identity), None)
 
     @property
     def key(self) -> str:

@@ -155,6 +155,12 @@ class Plan:
         """For each memory, a hash that is equal wherever a model's plans share it. Empty if it is not shared so."""
         return tuple(self._memory_key(index, memory) for index, memory in enumerate(self.memories))
 
+    @cached_property
+    def state_keys(self) -> dict[str, str]:
+        """The key of each state memory, by its name. The same state at another shape has another key."""
+        keyed = zip(self.memories, self.memory_keys, strict=True)
+        return {memory.name: key for memory, key in keyed if memory.role == "state"}
+
     def _memory_key(self, index: int, memory: Memory) -> str:
         identity: list[object] = [memory.role, int(memory.size_bytes)]
         if image := memory.image:

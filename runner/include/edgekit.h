@@ -60,10 +60,11 @@ typedef struct {
   const char *device_name;
   const char *target;       /* Of the plan that was chosen: "adreno", "portable" and so on. */
   const char *precision;    /* "fp32", "fp16", "fp16-math" or "auto". */
-  size_t programs_compiled; /* Built from source while opening, for lack of a usable binary. */
+  size_t programs_compiled; /* Built from source for this entry, for lack of a usable binary. */
   size_t input_count;
   size_t output_count;
   size_t entry_count;
+  const char *entry; /* The name of the entry that this describes. */
 } edgekit_info;
 
 /* Row-major. When an output's size depends on the data, shape and size_bytes are its capacity until the first
@@ -97,6 +98,14 @@ edgekit_status edgekit_open_memory(const void *data, size_t size_bytes, const ed
 /* Accepts NULL. */
 void edgekit_close(edgekit_model *model);
 
+/* Makes another entry (a set of shapes, or a signature) the one that the calls below describe and run. NULL names the
+ * file's first. Entries share their weights, kernels, working memory and state. The first selection of an entry loads
+ * its plan, which then stays loaded; later ones cost nothing. Each entry has its own info, tensors and output data.
+ *
+ * After a failure the entry is still the one from before. If the state has another shape in the new entry, and a
+ * prediction has run since the last reset, that is EDGEKIT_BAD_ARGUMENT. */
+edgekit_status edgekit_select_entry(edgekit_model *model, const char *name, edgekit_error *error);
+
 /* These give NULL for a NULL model and for an index past the end. */
 const edgekit_info *edgekit_describe(const edgekit_model *model);
 const edgekit_tensor *edgekit_input(const edgekit_model *model, size_t index);
@@ -115,7 +124,7 @@ const char *edgekit_entry_name(const edgekit_model *model, size_t index);
  * float outputs with isfinite(). */
 edgekit_status edgekit_predict(edgekit_model *model, const edgekit_data *inputs, size_t input_count,
                                edgekit_error *error);
-/* Forgets the state that earlier predictions left. */
+/* Forgets the state that earlier predictions left, in every entry. */
 edgekit_status edgekit_reset(edgekit_model *model, edgekit_error *error);
 
 #pragma GCC visibility pop

@@ -5,6 +5,13 @@
 #include "libc.h"
 
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
+/* Takes an item out of the list, linked by `next`, that holds it. */
+#define UNLINK(head, item)                       \
+  do {                                           \
+    __typeof__(head) link = head;                \
+    while (*link != item) link = &(*link)->next; \
+    *link = item->next;                          \
+  } while (0)
 #define PRINTF(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 
 /* A function that can fail returns false and leaves the reason here. These three always return false. */

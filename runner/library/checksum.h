@@ -10,5 +10,7 @@ typedef struct {
   char text[65];
 } Key;
 
+static inline bool same_key(const Key *a, const Key *b) { return strcmp(a->text, b->text) == 0; }
+
 /* The SHA-256, in hexadecimal, of the parts joined by zero bytes. */
 Key make_key(const Bytes *parts, size_t count);

@@ -1,10 +1,12 @@
-/* Which of an entry's plans an app runs. docs/embedding.md gives the order. */
-#include "session.h"
+/* Which of an entry's plans an app runs. docs/embedding.md gives the order. `local`, which must work where there is no
+ * runner, follows it in edgekit/devices/local_choice.py, and tests/devices/test_choice.py holds the two together. */
+#include "families.h"
+#include "model.h"
 
 typedef enum { SAME_DRIVER, SAME_DEVICE, SAME_FAMILY, PORTABLE, FOREIGN } Distance;
 
-/* Each phone target, and the other word by which its GPUs are known, as in edgekit/compiler/targets.py. */
-static const char FAMILIES[][2][12] = {{"adreno", "qualcomm"}, {"mali", "immortalis"}, {"powervr", "imagination"}};
+/* Each phone target, and the other word by which its GPUs are known. */
+static const char FAMILIES[][2][16] = PHONE_FAMILIES;
 
 static const char *phone_family(const Device *device) {
   for (size_t i = 0; i < sizeof FAMILIES / sizeof *FAMILIES; i++)
@@ -30,21 +32,25 @@ static Distance distance(PlanLabel label, const Device *device) {
   return strcmp(label.target, "portable") == 0 ? PORTABLE : FOREIGN;
 }
 
-bool session_load_best(Session *session, const Device *device, ModelFile *file, const Entry *entry,
-                       const LoadOptions *options, Error *error) {
-  if (!entry->plans.count)
-    return fail(error, EDGEKIT_BAD_MODEL, "the model file holds no plan; make one that does with `edgekit export`");
-  fail(error, EDGEKIT_DEVICE_ERROR, "no plan of the model runs on %s", device->name);
+LoadedPlan *model_load_best(Model *model, ModelFile *file, const Entry *entry, const LoadOptions *options,
+                            Error *error) {
+  flatbuffer_renew_budget(&file->metadata);
+  if (entry->plans.count == 1) return model_load(model, file, entry, 0, options, error);
+  if (entry->plans.count) fail(error, EDGEKIT_DEVICE_ERROR, "no plan of the model runs on %s", model->device.name);
+  else fail(error, EDGEKIT_BAD_MODEL, "the model file holds no plan; make one that does with `edgekit export`");
   for (Distance wanted = SAME_DRIVER; wanted <= FOREIGN; wanted++) {
     for (size_t i = 0; i < entry->plans.count; i++) {
-      Table plan = vector_table(entry->plans, i);
-      PlanLabel label = plan_label(plan);
-      if (distance(label, device) != wanted) continue;
+      PlanLabel label = plan_label(vector_table(entry->plans, i));
+      if (distance(label, &model->device) != wanted) continue;
       Error reason;
-      if (session_load(session, device, file, plan, options, &reason)) return true;
-      if (!model_file_sound(file, error)) return false;
+      LoadedPlan *loaded = model_load(model, file, entry, i, options, &reason);
+      if (loaded) return loaded;
+      if (reason.status != EDGEKIT_DEVICE_ERROR) { /* It is not the device that cannot run this plan. */
+        *error = reason;
+        return NULL;
+      }
       extend_error(error, "\n  %s: %s", label.target, reason.message);
     }
   }
-  return false;
+  return NULL;
 }

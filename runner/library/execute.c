@@ -1,73 +1,50 @@
+#include "launch.h"
 #include "schema.h"
-#include "session.h"
 
-enum { NON_BLOCKING = 0 };
-#define WHOLE_IMAGE(memory) (size_t[3]){0}, (size_t[3]){(memory)->image_width, (memory)->image_height, 1}, 0, 0
-#define ENQUEUE(name, event, ...) \
-  CL_CALL(session->device->cl, error, name, session->device->queue, __VA_ARGS__, 0, NULL, event)
-#define TRANSFER(name, ...) \
-  ENQUEUE(name, vacate(session, &session->last_transfer), session->memories[index], NON_BLOCKING, __VA_ARGS__)
-
-/* Releases the event in a place, and gives the place. */
-static cl_event *vacate(const Session *session, cl_event *place) {
-  if (*place) session->device->cl->clReleaseEvent(*place);
-  *place = NULL;
-  return place;
+static Layout start_of(const LoadedPlan *loaded, size_t memory, size_t size_bytes) {
+  Layout part = loaded->plan.memories[memory].layout;
+  part.size_bytes = size_bytes;
+  return part;
 }
 
-bool session_write(Session *session, size_t index, const void *from, size_t size_bytes, Error *error) {
-  const Memory *memory = &session->plan.memories[index];
-  if (memory->image_width) return TRANSFER(clEnqueueWriteImage, WHOLE_IMAGE(memory), from);
-  return !size_bytes || TRANSFER(clEnqueueWriteBuffer, 0, size_bytes, from);
+bool plan_write(LoadedPlan *loaded, size_t memory, const void *from, size_t size_bytes, Error *error) {
+  Device *device = &loaded->model->device;
+  MemoryHandle *handle = loaded->memories[memory]->handle;
+  return device->backend->write(device, handle, start_of(loaded, memory, size_bytes), from, error);
 }
 
-bool session_read(Session *session, size_t index, void *to, size_t size_bytes, Error *error) {
-  const Memory *memory = &session->plan.memories[index];
-  if (memory->image_width) return TRANSFER(clEnqueueReadImage, WHOLE_IMAGE(memory), to);
-  return !size_bytes || TRANSFER(clEnqueueReadBuffer, 0, size_bytes, to);
+bool plan_read(LoadedPlan *loaded, size_t memory, void *to, size_t size_bytes, Error *error) {
+  Device *device = &loaded->model->device;
+  MemoryHandle *handle = loaded->memories[memory]->handle;
+  return device->backend->read(device, handle, start_of(loaded, memory, size_bytes), to, error);
 }
 
-bool session_launch(Session *session, size_t start, size_t stop, Error *error) {
+bool plan_launch(LoadedPlan *loaded, size_t start, size_t stop, Error *error) {
+  Device *device = &loaded->model->device;
+  if (loaded->scratch_generation != loaded->model->scratch_generation && !launch_bind_all(loaded, error)) return false;
   size_t unflushed = 0;
   for (size_t i = start; i < stop; i++) {
-    const Dispatch *dispatch = &session->plan.dispatches[i];
-    const Launch *launch = &session->launches[i];
-    cl_event *event = i + 1 == stop ? vacate(session, &session->last_launch) : NULL;
-    if (!ENQUEUE(clEnqueueNDRangeKernel, event, launch->kernel, 3, NULL, dispatch->global_size, launch->local_size))
+    const Dispatch *dispatch = &loaded->plan.dispatches[i];
+    const Launch *launch = &loaded->launches[i];
+    if (!device->backend->launch(device, launch->kernel, dispatch->global_size, launch->local_size, i + 1 == stop,
+                                 error))
       return prefix_error(error, "cannot launch dispatch %zu, kernel %s", i, dispatch->kernel);
-    if (++unflushed == session->plan.flush_interval) {
-      if (!session_flush(session, error)) return false;
+    if (++unflushed == loaded->plan.flush_interval) {
+      if (!device->backend->flush(device, error)) return false;
       unflushed = 0;
     }
   }
   return true;
 }
 
-bool session_flush(Session *session, Error *error) {
-  return CL_CALL(session->device->cl, error, clFlush, session->device->queue);
-}
-
-/* clFinish may succeed although the GPU faulted or its watchdog struck, which leaves the last results in place. Only an
- * event tells whether its command ran. */
-static bool has_run(const Session *session, cl_event event, Error *error) {
-  return !event || CL_CALL(session->device->cl, error, clWaitForEvents, 1, &event) ||
-         prefix_error(error, "the device gave up its work, as after a fault or a kernel that takes too long");
-}
-
-bool session_finish(Session *session, bool queued, Error *error) {
-  cl_int status = session->device->cl->clFinish(session->device->queue);
-  bool done = queued && cl_succeeded(status, "clFinish", error) && has_run(session, session->last_launch, error) &&
-              has_run(session, session->last_transfer, error);
-  vacate(session, &session->last_launch);
-  vacate(session, &session->last_transfer);
-  return done;
-}
-
-bool session_reset(Session *session, Error *error) {
+/* The oldest plan writes last, so that shared state is again what its first load made it. */
+bool model_reset(Model *model, Error *error) {
   bool queued = true;
-  for (size_t i = 0; queued && i < session->plan.memory_count; i++) {
-    const Memory *memory = &session->plan.memories[i];
-    if (memory->role == ROLE_STATE) queued = session_write(session, i, memory->blob.data, memory->size_bytes, error);
+  for (LoadedPlan *loaded = model->plans; loaded; loaded = loaded->next) {
+    for (size_t i = 0; queued && i < loaded->plan.memory_count; i++) {
+      const Memory *memory = &loaded->plan.memories[i];
+      if (memory->role == ROLE_STATE) queued = plan_write(loaded, i, memory->blob.data, memory->blob.size, error);
+    }
   }
-  return session_finish(session, queued, error);
+  return device_finish(&model->device, queued, error);
 }

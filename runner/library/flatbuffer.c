@@ -48,8 +48,13 @@ static const char *string_at(Flatbuffer *buffer, uint64_t offset_position) {
   return require(buffer, terminated, "a string has a zero byte inside it, or none after it") ? (const char *)text : "";
 }
 
+void flatbuffer_renew_budget(Flatbuffer *buffer) {
+  buffer->budget_bytes = (32 << 20) + 8 * (uint64_t)buffer->bytes.size;
+}
+
 Table flatbuffer_root(Flatbuffer *buffer, Bytes bytes) {
-  *buffer = (Flatbuffer){.bytes = bytes, .budget_bytes = (32 << 20) + 8 * (uint64_t)bytes.size};
+  *buffer = (Flatbuffer){.bytes = bytes};
+  flatbuffer_renew_budget(buffer);
   return (Table){buffer, follow(buffer, 0)};
 }
 

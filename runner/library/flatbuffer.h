@@ -27,6 +27,8 @@ enum { OFFSET_SIZE = 4 }; /* The element size of a vector of tables or strings. 
 bool require(Flatbuffer *buffer, bool condition, const char *fault);
 
 Table flatbuffer_root(Flatbuffer *buffer, Bytes bytes);
+/* Before a new piece of work that the caller, not the file, asked for. */
+void flatbuffer_renew_budget(Flatbuffer *buffer);
 uint64_t table_number(Table table, unsigned field, size_t width, uint64_t default_value);
 /* NULL when it is absent. */
 const uint8_t *table_struct(Table table, unsigned field, size_t size);

@@ -1,8 +1,89 @@
-/* What the runner's own commands need of the C API beyond edgekit.h. */
+/* A model on a device, and its plans. The model owns what they share: constants, state, the scratch pool and built
+ * programs. Each of these lasts while a plan uses it. A plan owns its launches. */
 #pragma once
 
-#include "driver.h"
+#include "plan.h"
 
-/* Opens `path`, or `contents` when that is NULL. `choice` takes the place of the options' library and device. */
-edgekit_model *model_open(const char *path, Bytes contents, const edgekit_options *options, const DeviceChoice *choice,
-                          Error *error);
+enum { ALLOCATION_BUCKETS = 512 };
+
+/* A memory object on the device. Every plan that asks for its key gets this one. */
+typedef struct Allocation {
+  struct Allocation *next;
+  Key key;
+  Key variable; /* Of state: equal for what is the same state at another shape. */
+  MemoryHandle *handle;
+  size_t size_bytes;
+  size_t users;
+} Allocation;
+
+/* A driver's program for the kernels from `start` to `stop`: all of them, unless the driver cannot build so many. */
+typedef struct {
+  ProgramHandle *handle;
+  size_t start, stop;
+} Part;
+
+typedef struct BuiltProgram {
+  struct BuiltProgram *next;
+  Key key;
+  Part *parts;
+  size_t part_count, kernel_count;
+  bool from_source;
+  size_t users;
+} BuiltProgram;
+
+/* A dispatch has a kernel object of its own, so that its arguments are bound once. */
+typedef struct {
+  KernelHandle *kernel;
+  size_t local_size[3];
+} Launch;
+
+typedef struct Model Model;
+
+typedef struct LoadedPlan {
+  struct LoadedPlan *next;
+  Model *model;
+  Plan plan;
+  size_t position; /* Among its entry's plans. */
+  Allocation **memories;
+  BuiltProgram **programs;
+  Launch *launches;
+  size_t programs_compiled;
+  size_t scratch_generation; /* The model's, when the launches were bound. */
+} LoadedPlan;
+
+/* Zeroed, and then its device opened. Its plans must be unloaded before the device is closed. */
+struct Model {
+  Device device;
+  LoadedPlan *plans; /* The newest first. */
+  Allocation *allocations[ALLOCATION_BUCKETS];
+  BuiltProgram *programs;
+  size_t scratch_generation; /* Counts the scratch buffers that were replaced by larger ones. */
+};
+
+/* The numbers are the protocol's. */
+typedef enum { STAGE_BINARY, STAGE_SOURCE, STAGE_SAVE } Stage;
+
+typedef struct {
+  const char *cache_folder; /* For kernel binaries. NULL for none. */
+  bool ignore_binaries;
+  /* Either may be NULL. `fetch` gives a blob that is not in the file. Its bytes last until the next call. */
+  void (*progress)(void *listener, Stage stage, size_t program);
+  const uint8_t *(*fetch)(void *listener, const Key *hash, size_t size_bytes, Error *error);
+  void *listener;
+} LoadOptions;
+
+/* choose_plan.c, load.c. Loads the entry's plan that suits the device best, among those that it can load, or gives
+ * NULL. The file must outlive the plan. Loading leaves the other plans' scratch undefined, as running any plan does. */
+LoadedPlan *model_load_best(Model *model, ModelFile *file, const Entry *entry, const LoadOptions *options,
+                            Error *error);
+LoadedPlan *model_load(Model *model, ModelFile *file, const Entry *entry, size_t position, const LoadOptions *options,
+                       Error *error);
+void plan_unload(LoadedPlan *loaded);
+
+/* execute.c. The first three only queue work, and trust their arguments: the start of a buffer or a whole image, and a
+ * range of the plan. The bytes are in use until device_finish. */
+bool plan_write(LoadedPlan *loaded, size_t memory, const void *from, size_t size_bytes, Error *error);
+bool plan_read(LoadedPlan *loaded, size_t memory, void *to, size_t size_bytes, Error *error);
+bool plan_launch(LoadedPlan *loaded, size_t start, size_t stop, Error *error);
+/* Restores the state of every plan. */
+bool model_reset(Model *model, Error *error);

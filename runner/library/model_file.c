@@ -56,7 +56,8 @@ bool model_file_borrow(ModelFile *file, Bytes contents, Error *error) {
   file->entry_count = entries.count;
   for (size_t i = 0; i < entries.count; i++) {
     Table entry = vector_table(entries, i);
-    file->entries[i] = (Entry){table_string(entry, ENTRY_NAME), table_vector(entry, ENTRY_PLANS)};
+    file->entries[i] = (Entry){table_string(entry, ENTRY_NAME), table_string(entry, ENTRY_SIGNATURE),
+                               table_vector(entry, ENTRY_PLANS)};
   }
   return model_file_sound(file, error);
 }

@@ -4,7 +4,7 @@
 #include "flatbuffer.h"
 
 typedef struct {
-  const char *name;
+  const char *name, *signature;
   Vector plans;
 } Entry;
 

@@ -109,6 +109,17 @@ static void read_dispatch(Reader *reader, Table table, Dispatch *dispatch) {
   }
 }
 
+/* A memory's data or its packing's source, which must have this size. */
+static Bytes read_contents(Reader *reader, const Memory *memory, const uint8_t *blob, uint64_t size) {
+  const char *hash = memory->external_blob;
+  Bytes contents = read_blob(reader, blob);
+  check(reader, contents.size == (*hash ? 0 : size), "a memory's data has the wrong size");
+  if (!*hash) return contents;
+  check(reader, strlen(hash) == sizeof(Key) - 1 && !hash[strspn(hash, "0123456789abcdef")], "a blob's name is no hash");
+  check(reader, memory->role == ROLE_CONSTANT, "a memory that is no constant lies outside the file");
+  return (Bytes){NULL, (size_t)size};
+}
+
 static void read_packing(Reader *reader, Table table, Memory *memory) {
   Table dispatch;
   if (!check(reader, table_table(table, PACKING_DISPATCH, &dispatch), "a packing has no dispatch")) return;
@@ -116,39 +127,40 @@ static void read_packing(Reader *reader, Table table, Memory *memory) {
   for (size_t i = 0; i < memory->packing.argument_count; i++)
     check(reader, memory->packing.arguments[i].memory == NO_MEMORY, "a packing names a memory");
   check(reader, memory->role == ROLE_CONSTANT, "a memory that is no constant has a packing");
-  memory->blob = read_blob(reader, table_struct(table, PACKING_SOURCE));
-  check(reader, memory->blob.size && memory->blob.size == table_number(table, PACKING_SOURCE_BYTES),
-        "a packing's source has the wrong size");
+  uint64_t size = table_number(table, PACKING_SOURCE_BYTES);
+  check(reader, size > 0 && size <= MAX_MEMORY_BYTES, "a packing's source is empty or too large");
+  memory->blob = read_contents(reader, memory, table_struct(table, PACKING_SOURCE), size);
 }
 
 static void read_memory(Reader *reader, Table table, Memory *memory) {
   uint64_t size = table_number(table, MEMORY_SIZE_BYTES);
   uint64_t width = table_number(table, MEMORY_IMAGE_WIDTH), height = table_number(table, MEMORY_IMAGE_HEIGHT);
-  Bytes data = read_blob(reader, table_struct(table, MEMORY_DATA));
+  bool half = table_number(table, MEMORY_IMAGE_HALF);
   *memory = (Memory){
       .role = (unsigned)table_number(table, MEMORY_ROLE),
-      .size_bytes = (size_t)size,
-      .image_width = (size_t)width,
-      .image_height = (size_t)height,
-      .image_half = table_number(table, MEMORY_IMAGE_HALF),
-      .blob = data,
+      .layout = {(size_t)size, (size_t)width, (size_t)height, half},
+      .name = table_string(table, MEMORY_NAME),
+      .key = table_string(table, MEMORY_KEY),
+      .external_blob = table_string(table, MEMORY_EXTERNAL_BLOB),
   };
   check(reader, memory->role <= ROLE_STATE, "a memory has an unknown role");
   check(reader, size > 0 && size <= MAX_MEMORY_BYTES, "a memory is empty or too large");
   Table packing;
-  bool packed = table_table(table, MEMORY_PACKING, &packing);
-  if (packed) read_packing(reader, packing, memory);
-  check(reader, data.size == (memory->role == ROLE_SCRATCH || packed ? 0 : size), "a memory's data has the wrong size");
+  const uint8_t *data = table_struct(table, MEMORY_DATA);
+  if (table_table(table, MEMORY_PACKING, &packing)) read_packing(reader, packing, memory);
+  else memory->blob = read_contents(reader, memory, data, memory->role == ROLE_SCRATCH ? 0 : size);
+  check(reader, !data || !memory->packing.kernel, "a memory has both data and a packing");
+  check(reader, *memory->key || !(memory->packing.kernel || *memory->external_blob), "a constant lacks its key");
   if (width || height) {
     uint64_t pixels = width * height;
-    check(reader, pixels <= size && pixels * (memory->image_half ? 8 : 16) == size, "an image has the wrong size");
+    check(reader, pixels <= size && pixels * (half ? 8 : 16) == size, "an image has the wrong size");
   }
   reader->plan->memory_bytes += size;
 }
 
 static bool is_buffer(const Plan *plan, uint64_t index, uint64_t size_bytes) {
-  return index < plan->memory_count && !plan->memories[index].image_width &&
-         size_bytes <= plan->memories[index].size_bytes;
+  return index < plan->memory_count && !plan->memories[index].layout.image_width &&
+         size_bytes <= plan->memories[index].layout.size_bytes;
 }
 
 static void read_binding(Reader *reader, Table table, Binding *binding) {
@@ -195,7 +207,7 @@ PlanLabel plan_label(Table table) {
                      table_string(table, PLAN_DEVICE_KEY), table_string(table, PLAN_DEVICE_NAME)};
 }
 
-bool plan_read(Plan *plan, ModelFile *file, Table table, Error *error) {
+bool plan_parse(Plan *plan, ModelFile *file, Table table, Error *error) {
   Reader *reader = &(Reader){file, plan};
   plan->label = plan_label(table);
   plan->flush_interval = (size_t)table_number(table, PLAN_FLUSH_INTERVAL);

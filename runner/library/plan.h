@@ -2,6 +2,7 @@
  * Texts and data point into the model file. */
 #pragma once
 
+#include "backend.h"
 #include "model_file.h"
 
 enum { MAX_RANK = 8, NO_MEMORY = -1 };
@@ -33,10 +34,9 @@ typedef struct {
 
 typedef struct {
   unsigned role;
-  size_t size_bytes;
-  size_t image_width, image_height;
-  bool image_half;
-  Bytes blob;       /* Its data, or its packing's source. */
+  Layout layout;
+  const char *name, *key, *external_blob;
+  Bytes blob;       /* Its data, or its packing's source. Of an external blob, only the size. */
   Dispatch packing; /* Its kernel is NULL when there is none. */
 } Memory;
 
@@ -80,7 +80,7 @@ typedef struct {
 
 PlanLabel plan_label(Table table);
 /* Starts from a zeroed plan, which must be freed even when this fails. */
-bool plan_read(Plan *plan, ModelFile *file, Table table, Error *error);
+bool plan_parse(Plan *plan, ModelFile *file, Table table, Error *error);
 void plan_free(Plan *plan);
 
 size_t dtype_size(edgekit_dtype dtype);

@@ -1,7 +1,5 @@
 #include "describe.h"
 
-#include "device.h"
-
 static void add_string(Buffer *json, const char *text, size_t length) {
   buffer_print(json, "\"");
   for (size_t i = 0; i < length; i++) {
@@ -27,7 +25,7 @@ static void add_words(Buffer *json, const char *words) {
 }
 
 /* As FLOAT_FEATURES in edgekit/plan/description.py. */
-static void add_float_features(Buffer *json, const char *key, cl_ulong bits) {
+static void add_float_features(Buffer *json, const char *key, uint64_t bits) {
   static const char *const NAMES[] = {
       "denormals",         "inf_nan", "round_to_nearest", "round_to_zero",
       "round_to_infinity", "fma",     "soft_float",       "correctly_rounded_divide_sqrt"};
@@ -73,18 +71,21 @@ static void add_device(Buffer *json, const Device *device) {
   buffer_print(json, "]}");
 }
 
-bool describe_driver(Buffer *json, const Driver *driver, const DeviceChoice *choice, Error *error) {
+bool describe_driver(Buffer *json, const DeviceChoice *choice, Error *error) {
+  Survey survey;
+  device_survey(choice, &survey);
   buffer_print(json, "{\"version\": \"%s\",\n \"libraries\": [", edgekit_version());
-  for (size_t i = 0; i < driver->attempt_count; i++) {
-    add_text(json, i ? ",\n  {" : "\n  {", "path", driver->attempts[i].path);
-    add_text(json, ", ", "result", driver->attempts[i].result);
+  for (size_t i = 0; i < survey.attempt_count; i++) {
+    add_text(json, i ? ",\n  {" : "\n  {", "path", survey.attempts[i].path);
+    add_text(json, ", ", "result", survey.attempts[i].result);
     buffer_print(json, "}");
   }
   buffer_print(json, "],\n \"devices\": [");
-  for (size_t i = 0; i < driver->device_count; i++) {
+  for (size_t i = 0; i < survey.device_count; i++) {
     Device device = {0};
-    DeviceChoice each = {.build_fingerprint = choice->build_fingerprint, .device_index = i};
-    bool opened = device_open(&device, driver, &each, error);
+    DeviceChoice each = *choice;
+    each.device_index = i;
+    bool opened = device_open(&device, &each, error);
     buffer_print(json, i ? ",\n  " : "\n  ");
     if (opened) add_device(json, &device);
     device_close(&device);

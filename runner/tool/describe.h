@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver.h"
+#include "backend.h"
 
 /* Adds the libraries that were tried and the driver's devices to `json`, as docs/protocol.md shows them. */
-bool describe_driver(Buffer *json, const Driver *driver, const DeviceChoice *choice, Error *error);
+bool describe_driver(Buffer *json, const DeviceChoice *choice, Error *error);

@@ -67,9 +67,7 @@ static bool run_server(const Arguments *arguments, Buffer *report, Error *error)
 }
 
 static bool run_describe(const Arguments *arguments, Buffer *report, Error *error) {
-  Driver driver;
-  driver_find(&driver, &arguments->choice);
-  return describe_driver(report, &driver, &arguments->choice, error);
+  return describe_driver(report, &arguments->choice, error);
 }
 
 static bool run_version(const Arguments *arguments, Buffer *report, Error *error) {

@@ -1,28 +1,40 @@
 /* A request is untrusted, and is checked whole before any of it reaches the device. */
 #include "server.h"
 
+#include "blobs.h"
 #include "describe.h"
-#include "frames.h"
-#include "program.h"
-#include "session.h"
+#include "model.h"
+#include "split_binary.h"
 
-enum { PROTOCOL_VERSION = 1, IGNORE_BINARIES = 1, MAX_PATH = 4096, MAX_QUEUED_LAUNCHES = 1 << 22 };
-enum { DESCRIBE = 1, LOAD, WRITE, READ, RUN, PREDICT, RESET, BINARIES, CLOSE };
-enum { REPLY_OK = 100, REPLY_ERROR, REPLY_PROGRESS };
+enum { PROTOCOL_VERSION = 2, IGNORE_BINARIES = 1, MAX_PATH = 4096, MAX_QUEUED_LAUNCHES = 1 << 22 };
+
+/* A loaded plan, the file that it came from, and the number by which the host names it. */
+typedef struct Served {
+  struct Served *next;
+  uint64_t number;
+  ModelFile file;
+  LoadedPlan *loaded;
+} Served;
 
 typedef struct {
   int input, output;
   const DeviceChoice *choice;
-  Driver driver;
-  Device device;
-  ModelFile file;
-  Session session;
+  Model model;
+  Served *served;
+  uint64_t loads;
+  Served *named; /* By the request in hand. */
+  Blobs blobs;
   Frame request, next_request;
   Buffer reply;
 } Server;
 
 /* The most that a request or the reads of one may hold. */
-static uint64_t frame_limit(const Server *server) { return (1 << 20) + 2 * server->session.plan.memory_bytes; }
+static uint64_t frame_limit(const Server *server) {
+  uint64_t most_bytes = 0;
+  for (const LoadedPlan *each = server->model.plans; each; each = each->next)
+    if (each->plan.memory_bytes > most_bytes) most_bytes = each->plan.memory_bytes;
+  return (1 << 20) + 2 * most_bytes;
+}
 
 static bool bad_request(Error *error, const char *fault) {
   return fail(error, EDGEKIT_BAD_ARGUMENT, "bad request: %s", fault);
@@ -34,7 +46,7 @@ static bool check_consumed(const Cursor *request, Error *error) {
 
 static bool check_transfer(const Plan *plan, uint64_t index, uint64_t size, Error *error) {
   if (index >= plan->memory_count) return bad_request(error, "the plan has no such memory");
-  const Memory *memory = &plan->memories[index];
+  const Layout *memory = &plan->memories[index].layout;
   return (memory->image_width ? size == memory->size_bytes : size <= memory->size_bytes) ||
          fail(error, EDGEKIT_BAD_ARGUMENT, "bad request: %llu bytes for memory %zu, which has %zu",
               (unsigned long long)size, (size_t)index, memory->size_bytes);
@@ -48,16 +60,13 @@ static bool take_path(Cursor *request, char path[MAX_PATH], Error *error) {
   return true;
 }
 
-static const Driver *find_driver(Server *server) {
-  if (!server->driver.attempt_count) driver_find(&server->driver, server->choice);
-  return &server->driver;
-}
-
-/* The context goes too: PoCL keeps a part of every program until then. */
-static void unload(Server *server) {
-  session_close(&server->session);
-  model_file_close(&server->file);
-  device_close(&server->device);
+/* The device goes with the last plan: PoCL keeps a part of every program until then. */
+static void unload(Server *server, Served *served) {
+  UNLINK(&server->served, served);
+  if (served->loaded) plan_unload(served->loaded);
+  model_file_close(&served->file);
+  free(served);
+  if (!server->served) device_close(&server->model.device);
 }
 
 static void send_progress(void *listener, Stage stage, size_t program) {
@@ -65,62 +74,80 @@ static void send_progress(void *listener, Stage stage, size_t program) {
   write_all(((Server *)listener)->output, (Bytes){(const uint8_t *)frame, sizeof frame});
 }
 
-static bool load_first_plan(Server *server, const LoadOptions *options, Error *error) {
-  Vector plans = server->file.entries[0].plans;
-  if (!plans.count) return fail(error, EDGEKIT_BAD_MODEL, "the model file holds no plan");
-  return session_load(&server->session, &server->device, &server->file, vector_table(plans, 0), options, error);
+static const uint8_t *fetch_blob(void *listener, const Key *hash, size_t size_bytes, Error *error) {
+  return blobs_fetch(&((Server *)listener)->blobs, hash, size_bytes, error);
 }
 
 static bool answer_describe(Server *server, Cursor *request, Error *error) {
-  return check_consumed(request, error) && describe_driver(&server->reply, find_driver(server), server->choice, error);
+  return check_consumed(request, error) && describe_driver(&server->reply, server->choice, error);
 }
 
 static bool answer_load(Server *server, Cursor *request, Error *error) {
-  char path[MAX_PATH], cache[MAX_PATH];
-  if (!take_path(request, path, error) || !take_path(request, cache, error)) return false;
+  char path[MAX_PATH], binaries[MAX_PATH], blobs[MAX_PATH];
+  if (!take_path(request, path, error) || !take_path(request, binaries, error) || !take_path(request, blobs, error))
+    return false;
   uint64_t flags = take_number(request);
   if (!check_consumed(request, error)) return false;
   if (flags > IGNORE_BINARIES) return bad_request(error, "unknown flags");
 
-  unload(server);
-  LoadOptions options = {*cache ? cache : NULL, flags & IGNORE_BINARIES, send_progress, server};
-  if (!device_open(&server->device, find_driver(server), server->choice, error) ||
-      !model_file_open(&server->file, path, error) || !load_first_plan(server, &options, error)) {
-    unload(server);
+  Served *served = allocate(1, sizeof *served, error);
+  if (!served) return false;
+  served->next = server->served;
+  server->served = served;
+  server->blobs = (Blobs){.input = server->input, .output = server->output, .folder = *blobs ? blobs : NULL};
+  LoadOptions options = {*binaries ? binaries : NULL, flags & IGNORE_BINARIES, send_progress, fetch_blob, server};
+  if ((served->next || device_open(&server->model.device, server->choice, error)) &&
+      model_file_open(&served->file, path, error))
+    served->loaded = model_load_best(&server->model, &served->file, &served->file.entries[0], &options, error);
+  blobs_free(&server->blobs);
+  if (!served->loaded) {
+    unload(server, served);
     return false;
   }
-  frame_add_number(&server->reply, server->session.programs_compiled);
+  frame_add_number(&server->reply, served->number = server->loads++);
+  frame_add_number(&server->reply, served->loaded->position);
+  frame_add_number(&server->reply, served->loaded->programs_compiled);
   return true;
 }
 
+static bool answer_unload(Server *server, Cursor *request, Error *error) {
+  if (!check_consumed(request, error)) return false;
+  unload(server, server->named);
+  return true;
+}
+
+static bool finish(Server *server, bool queued, Error *error) {
+  return device_finish(&server->model.device, queued, error);
+}
+
 static bool answer_write(Server *server, Cursor *request, Error *error) {
-  Session *session = &server->session;
+  LoadedPlan *loaded = server->named->loaded;
   uint64_t memory = take_number(request);
   Bytes contents = take_bytes(request, request->rest.size);
-  return check_consumed(request, error) && check_transfer(&session->plan, memory, contents.size, error) &&
-         session_finish(session, session_write(session, (size_t)memory, contents.data, contents.size, error), error);
+  return check_consumed(request, error) && check_transfer(&loaded->plan, memory, contents.size, error) &&
+         finish(server, plan_write(loaded, (size_t)memory, contents.data, contents.size, error), error);
 }
 
 static bool answer_read(Server *server, Cursor *request, Error *error) {
-  Session *session = &server->session;
+  LoadedPlan *loaded = server->named->loaded;
   uint64_t memory = take_number(request), size = take_number(request);
-  if (!check_consumed(request, error) || !check_transfer(&session->plan, memory, size, error)) return false;
+  if (!check_consumed(request, error) || !check_transfer(&loaded->plan, memory, size, error)) return false;
   uint8_t *to = buffer_extend(&server->reply, size);
   return buffer_whole(&server->reply, error) &&
-         session_finish(session, session_read(session, (size_t)memory, to, (size_t)size, error), error);
+         finish(server, plan_read(loaded, (size_t)memory, to, (size_t)size, error), error);
 }
 
 static bool answer_run(Server *server, Cursor *request, Error *error) {
-  Session *session = &server->session;
+  LoadedPlan *loaded = server->named->loaded;
   uint64_t start = take_number(request), stop = take_number(request), repeats = take_number(request);
   if (!check_consumed(request, error)) return false;
-  if (start > stop || stop > session->plan.dispatch_count) return bad_request(error, "the plan has no such dispatches");
+  if (start > stop || stop > loaded->plan.dispatch_count) return bad_request(error, "the plan has no such dispatches");
   if (repeats > MAX_QUEUED_LAUNCHES || repeats * (stop - start) > MAX_QUEUED_LAUNCHES)
     return bad_request(error, "too many repeats");
   uint64_t started_ns = now_ns();
   bool queued = true;
-  for (uint64_t i = 0; queued && i < repeats; i++) queued = session_launch(session, (size_t)start, (size_t)stop, error);
-  if (!session_finish(session, queued, error)) return false;
+  for (uint64_t i = 0; queued && i < repeats; i++) queued = plan_launch(loaded, (size_t)start, (size_t)stop, error);
+  if (!finish(server, queued, error)) return false;
   frame_add_number(&server->reply, now_ns() - started_ns);
   return true;
 }
@@ -133,26 +160,27 @@ static bool take_transfers(Server *server, Cursor *request, uint64_t count, Curs
   *pairs = (Cursor){.rest = take_bytes(request, count * 2 * NUMBER_SIZE)};
   for (Cursor pair = *pairs; pair.rest.size;) {
     uint64_t memory = take_number(&pair), size = take_number(&pair);
-    if (!check_transfer(&server->session.plan, memory, size, error)) return false;
+    if (!check_transfer(&server->named->loaded->plan, memory, size, error)) return false;
     if ((*total_bytes += size) > frame_limit(server)) return bad_request(error, "it transfers too much");
   }
   return true;
 }
 
-static bool queue_prediction(Session *session, Cursor writes, const uint8_t *from, Cursor reads, uint8_t *to,
+static bool queue_prediction(LoadedPlan *loaded, Cursor writes, const uint8_t *from, Cursor reads, uint8_t *to,
                              Error *error) {
   while (writes.rest.size) {
     size_t memory = (size_t)take_number(&writes), size = (size_t)take_number(&writes);
-    if (!session_write(session, memory, from, size, error)) return false;
+    if (!plan_write(loaded, memory, from, size, error)) return false;
     from += size;
   }
-  if (!session_launch(session, 0, session->plan.dispatch_count, error)) return false;
+  if (!plan_launch(loaded, 0, loaded->plan.dispatch_count, error)) return false;
   while (reads.rest.size) {
     size_t memory = (size_t)take_number(&reads), size = (size_t)take_number(&reads);
-    if (!session_read(session, memory, to, size, error)) return false;
+    if (!plan_read(loaded, memory, to, size, error)) return false;
     to += size;
   }
-  return session_flush(session, error);
+  Device *device = &loaded->model->device;
+  return device->backend->flush(device, error);
 }
 
 static bool answer_predict(Server *server, Cursor *request, Error *error) {
@@ -166,27 +194,27 @@ static bool answer_predict(Server *server, Cursor *request, Error *error) {
   if (!check_consumed(request, error) || !buffer_whole(&server->reply, error)) return false;
 
   uint64_t started_ns = now_ns();
-  bool queued = queue_prediction(&server->session, writes, contents.data, reads, reply + NUMBER_SIZE, error);
+  bool queued = queue_prediction(server->named->loaded, writes, contents.data, reads, reply + NUMBER_SIZE, error);
   /* A host that streams has sent the next inputs already: they travel while the device computes. */
   if (poll(&(struct pollfd){.fd = server->input, .events = POLLIN}, 1, 0) > 0)
     frame_receive(&server->next_request, server->input, frame_limit(server));
-  if (!session_finish(&server->session, queued, error)) return false;
+  if (!finish(server, queued, error)) return false;
   memcpy(reply, &(uint64_t){now_ns() - started_ns}, NUMBER_SIZE);
   return true;
 }
 
 static bool answer_reset(Server *server, Cursor *request, Error *error) {
-  return check_consumed(request, error) && session_reset(&server->session, error);
+  return check_consumed(request, error) && (!server->served || model_reset(&server->model, error));
 }
 
 static bool answer_binaries(Server *server, Cursor *request, Error *error) {
   if (!check_consumed(request, error)) return false;
   Buffer *reply = &server->reply;
-  for (size_t i = 0; i < server->session.plan.program_count; i++) {
+  const LoadedPlan *loaded = server->named->loaded;
+  for (size_t i = 0; i < loaded->plan.program_count; i++) {
     frame_add_number(reply, 0);
     size_t start = reply->size;
-    const BuiltProgram *built = &server->session.programs[i];
-    program_binary(&server->device, built->parts, built->part_count, reply);
+    program_binary(&server->model.device, loaded->programs[i], reply);
     if (!buffer_whole(reply, error)) return false;
     memcpy(reply->data + start - NUMBER_SIZE, &(uint64_t){reply->size - start}, NUMBER_SIZE);
   }
@@ -197,20 +225,28 @@ static bool answer_close(Server *server, Cursor *request, Error *error) { return
 
 static const struct {
   bool (*answer)(Server *server, Cursor *request, Error *error);
-  bool needs_plan;
+  bool names_plan;
 } REQUESTS[] = {
     [DESCRIBE] = {answer_describe, false}, [LOAD] = {answer_load, false},        [WRITE] = {answer_write, true},
     [READ] = {answer_read, true},          [RUN] = {answer_run, true},           [PREDICT] = {answer_predict, true},
-    [RESET] = {answer_reset, true},        [BINARIES] = {answer_binaries, true}, [CLOSE] = {answer_close, false},
+    [RESET] = {answer_reset, false},       [BINARIES] = {answer_binaries, true}, [CLOSE] = {answer_close, false},
+    [UNLOAD] = {answer_unload, true},
 };
+
+static bool take_plan(Server *server, Cursor *request, Error *error) {
+  uint64_t number = take_number(request);
+  for (server->named = server->served; server->named; server->named = server->named->next)
+    if (server->named->number == number) return true;
+  return bad_request(error, "no such plan is loaded");
+}
 
 static bool answer(Server *server, Error *error) {
   const Frame *frame = &server->request;
   if (frame->state == FRAME_CUT_SHORT) return bad_request(error, "it is cut short");
   if (frame->state == FRAME_TOO_LARGE) return bad_request(error, "it is too large");
-  if (frame->kind < DESCRIBE || frame->kind > CLOSE) return bad_request(error, "unknown kind");
-  if (REQUESTS[frame->kind].needs_plan && !server->session.device) return bad_request(error, "no plan is loaded");
+  if (frame->kind < DESCRIBE || frame->kind >= COUNT(REQUESTS)) return bad_request(error, "unknown kind");
   Cursor request = {.rest = {frame->payload.data, frame->payload.size}};
+  if (REQUESTS[frame->kind].names_plan && !take_plan(server, &request, error)) return false;
   return REQUESTS[frame->kind].answer(server, &request, error);
 }
 
@@ -237,7 +273,7 @@ static bool answer_all(Server *server, Error *error) {
     }
     if (!frame_send(&server->reply, answered ? REPLY_OK : REPLY_ERROR, server->output))
       return fail(error, EDGEKIT_DEVICE_ERROR, "cannot send a reply: %s", strerror(errno));
-    if (server->request.state != FRAME_WHOLE || server->request.kind == CLOSE) return answered;
+    if (server->request.state != FRAME_WHOLE || server->blobs.broken || server->request.kind == CLOSE) return answered;
   }
 }
 
@@ -247,7 +283,7 @@ bool serve(int input, int output, const DeviceChoice *choice, Error *error) {
   write_all(output, (Bytes){(const uint8_t *)greeting, sizeof greeting});
   Server server = {.input = input, .output = output, .choice = choice};
   bool served = answer_all(&server, error);
-  unload(&server);
+  while (server.served) unload(&server, server.served);
   buffer_free(&server.request.payload);
   buffer_free(&server.next_request.payload);
   buffer_free(&server.reply);

@@ -1,7 +1,7 @@
 /* The process ends after one command, which frees what these leave. */
 #include "standalone.h"
 
-#include "model.h"
+#include "api.h"
 #include "npy.h"
 
 typedef struct {
@@ -41,7 +41,7 @@ static bool read_input(Job *job, const char *argument, Error *error) {
 }
 
 static bool start_job(Job *job, const Arguments *arguments, Buffer *report, Error *error) {
-  job->model = model_open(arguments->model_path, (Bytes){0}, &arguments->options, &arguments->choice, error);
+  job->model = open_model(arguments->model_path, (Bytes){0}, &arguments->options, &arguments->choice, error);
   if (!job->model) return false;
   const edgekit_info *info = job->info = edgekit_describe(job->model);
   buffer_print(report, "device: %s\nplan: %s, %s\nprograms compiled: %zu\n", info->device_name, info->target,

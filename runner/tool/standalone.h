@@ -1,7 +1,7 @@
 /* `predict` and `bench`: the commands that need no host. */
 #pragma once
 
-#include "driver.h"
+#include "backend.h"
 
 typedef struct {
   const char *model_path;

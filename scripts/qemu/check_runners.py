@@ -100,7 +100,7 @@ def check_with_fake_driver(emulator: Emulator, example: Path) -> None:
     replies = io.BytesIO(emulator.run(OUTPUT / platform / "edgekit-runner", "serve", requests=requests))
     replies.read(wire.GREETING_BYTES)
     compiled, predicted = (wire.next_reply(replies)[1] for _ in range(2))
-    assert (compiled, predicted[8:]) == (wire.numbers(0), (2 * RAMP).tobytes())
+    assert (compiled, predicted[8:]) == (wire.numbers(0, 0, 0), (2 * RAMP).tobytes())
 
     cached = ["programs compiled: 0" in emulator.runner("bench", example, "--cache", "cache") for _ in range(2)]
     assert cached == [False, True]

@@ -122,7 +122,7 @@ def test_mobilenet_is_small_and_half_of_that_in_fp16(fetch_model, target):
     assert half.size_bytes("scratch") <= 0.55 * full.size_bytes("scratch")  # the input and output stay float
 
 
-def state_names(length, signature="", width=2, name=""):
+def state_keys(length, signature="", width=2, name=""):
     g = Network()
     x = g.input("x", "float32", (length, width))
     for each in (name, ""):
@@ -130,11 +130,11 @@ def state_names(length, signature="", width=2, name=""):
         following = g.add(total, g.reduce("sum", x, (0,), keep_axes=False))
         g.states.append(State(total, following, g.constant(np.zeros(width, np.float32)), each))
     plan = plan_of(g.finish({"y": g.add(x, 1)}), signature=signature)
-    return {memory.name for memory in plan.memories if memory.role == "state"}
+    return {key for memory, key in zip(plan.memories, plan.memory_keys, strict=True) if memory.role == "state"}
 
 
 def test_state_is_shared_by_the_shapes_of_a_signature_and_by_the_signatures_that_name_it():
-    assert len(state_names(3)) == 2
-    assert state_names(3) == state_names(5)
-    assert state_names(3).isdisjoint({"", *state_names(3, width=4), *state_names(3, "other")})
-    assert state_names(3, "read", name="count") & state_names(3, "write", name="count") == {"count"}
+    assert len(state_keys(3)) == 2
+    assert state_keys(3) == state_keys(5)
+    assert state_keys(3).isdisjoint({"", *state_keys(3, width=4), *state_keys(3, "other")})
+    assert len(state_keys(3, "read", name="count") & state_keys(3, "write", name="count")) == 1

@@ -1,5 +1,4 @@
 import os
-from dataclasses import replace
 from uuid import uuid4
 
 import numpy as np
@@ -7,8 +6,8 @@ import pytest
 
 from edgekit import compiler
 from edgekit.conversion import convert, load
-from edgekit.deployment import deploy, export, export_libraries, plan_for
-from edgekit.devices.runner_device import RunnerSession
+from edgekit.deployment import deploy, export, export_libraries
+from edgekit.devices.runner_model import RunnerSession
 from edgekit.errors import DeviceError, UsageError
 from tests.deployment.networks import DOUBLE, save
 from tests.fake_driver import fake_driver
@@ -31,19 +30,27 @@ def test_an_exported_file_compiles_nothing_where_no_cache_helps(model, tmp_path,
         assert deployed.loaded.session.programs_compiled == 0
 
 
-def test_a_device_gets_the_stored_plan_nearest_to_it(model, tmp_path, local_device):
-    here = local_device.description
-    entry = export(model, tmp_path / "app.ekm", [local_device]).entry()
-    generic = export(model, tmp_path / "app.ekm", targets=["adreno", "mali"]).entry()
-    (own, portable), (adreno, mali, _) = ([each.plan for each in held.plans] for held in (entry, generic))
-    assert plan_for(entry, here) is own
-    assert plan_for(entry, replace(here, driver_version="updated")) is own
-    assert plan_for(entry, replace(here, name="another")) is portable
-    assert plan_for(generic, replace(here, name="Mali-G78", vendor="ARM", kind="gpu")) is mali
-    assert plan_for(generic, here).target == "portable"
-    assert plan_for(generic, here, target="adreno") is adreno
+@pytest.mark.parametrize("device", ["local", "native"])
+def test_a_device_gets_the_stored_plan_nearest_to_it(model, tmp_path, device):
+    def target_of(exported, **options):
+        with deploy(exported, device, **options) as deployed:
+            assert deployed.predict(np.ones((1, 8)))["y"].sum() == 16
+            return deployed.loaded.plan.target
+
+    assert target_of(export(model, tmp_path / "own.ekm", [device])) == "cpu"
+    generic = export(model, tmp_path / "app.ekm", targets=["adreno", "mali"])
+    assert [target_of(generic), target_of(generic, target="adreno")] == ["portable", "adreno"]
     with pytest.raises(UsageError, match="no plan for powervr"):
-        plan_for(generic, here, target="powervr")
+        target_of(generic, target="powervr")
+
+
+def test_the_host_runs_the_plan_that_an_app_falls_back_to(model, tmp_path, monkeypatch):
+    driver = fake_driver(tmp_path, device_name="Adreno 650", fault="fail", at="clCreateBuffer", once=True)
+    monkeypatch.setenv("EDGEKIT_OPENCL_LIBRARY", str(driver))
+    exported = export(model, tmp_path / "app.ekm", targets=["adreno"])
+    for expected in ("portable", "adreno"):
+        with deploy(exported, "native") as deployed:
+            assert deployed.loaded.plan.target == expected
 
 
 def test_an_export_holds_no_second_copy_of_its_weights_and_is_reproducible(tmp_path):
@@ -112,7 +119,7 @@ def test_a_plan_that_loads_and_does_not_run_is_not_stored(model, tmp_path, drive
 def test_every_plan_within_the_devices_limits_is_run(tmp_path, driver, monkeypatch, image_size, tried):
     ran, predict = [], RunnerSession.predict
     monkeypatch.setattr(
-        RunnerSession, "predict", lambda self, *rest: ran.append(self._plan.target) or predict(self, *rest)
+        RunnerSession, "predict", lambda self, *rest: ran.append(self.plan.target) or predict(self, *rest)
     )
     driver(device_name="Adreno 740", max_image_size=image_size)
     assert len(export(convert("example"), tmp_path / "app.ekm", ["native"]).entry().plans) == 3

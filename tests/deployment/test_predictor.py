@@ -12,9 +12,11 @@ import psutil
 import pytest
 
 from edgekit.conversion import EXAMPLE, convert, open_source
-from edgekit.deployment import deploy, predictor
+from edgekit.deployment import deploy, plan_for, predictor
 from edgekit.errors import DeviceError, InputError, UsageError
+from edgekit.modelfile import StoredPlan
 from tests.deployment.networks import DOUBLE, RUNNING_SUM, parse, save
+from tests.devices.plans import named
 
 
 @pytest.fixture
@@ -89,6 +91,51 @@ def test_state_is_carried_across_shapes_until_it_is_given_or_reset(running_sum):
     assert running_sum.predict(ones(1, 4))["sum"].item() == 108
     running_sum.reset()
     assert running_sum.predict(ones(2, 4))["sum"].tolist() == [[4], [4]]
+
+
+def test_all_shapes_run_in_one_process_and_unloading_one_keeps_the_state(running_sum, monkeypatch):
+    monkeypatch.setattr(predictor, "MOST_LOADED_PLANS", 2)
+    runners, sums = set(), []
+    for width in (1, 2, 3, 4, 1):
+        sums.append(running_sum.predict(ones(1, width))["sum"].item())
+        runners.add(running_sum.loaded.session.runner.process_id)
+    assert sums == [1, 3, 6, 10, 11] and len(runners) == 1
+
+
+def two_signatures(folder):
+    """`sum` at widths 4 and 8, with state, and `double`."""
+    sums = convert(save(folder, RUNNING_SUM), shapes={"x": [(1, 4), (1, 8)]}, state={"sum": "total"})
+    doubles = convert(save(folder, DOUBLE, "double.onnx"), shapes={"x": [(1, 4), (1, 8), (1, 9)]})
+    entries = [
+        replace(each, name=f"{name}/{each.graph.inputs[0].value.shape[1]}", signature=name)
+        for name, model in (("sum", sums), ("double", doubles))
+        for each in model.contents.entries
+    ]
+    return sums.with_entries(entries)
+
+
+@pytest.mark.parametrize("device", ["local", "native"])
+def test_a_prediction_may_name_another_entry_or_signature(tmp_path, device, monkeypatch):
+    monkeypatch.setattr(predictor, "MOST_LOADED_PLANS", 2)
+    with deploy(two_signatures(tmp_path), device) as deployed:
+        assert deployed.predict(ones(1, 4))["sum"].item() == 4
+        doubled = deployed.stream([ones(1, width) for width in (4, 8, 9)], entry="double")
+        assert [each["y"].sum() for each in doubled] == [8, 16, 18]
+        assert deployed.predict(ones(1, 8), entry="sum/8")["sum"].item() == 12
+        assert deployed.predict(ones(1, 4))["sum"].item() == 16
+        with pytest.raises(InputError, match="takes 1x8"):
+            deployed.predict(ones(1, 4), entry="double/8")
+        with pytest.raises(UsageError, match="no entry 'triple'"):
+            deployed.predict(ones(1, 4), entry="triple")
+
+
+def test_plans_whose_state_has_no_name_carry_it_across_shapes(tmp_path, local_device):
+    def as_in_version_1(entry):
+        return replace(entry, plans=(StoredPlan(named(plan_for(entry, local_device.description), "")),))
+
+    model = two_signatures(tmp_path)
+    with deploy(model.with_entries(list(map(as_in_version_1, model.contents.entries))), local_device) as deployed:
+        assert [deployed.predict(ones(1, width))["sum"].item() for width in (4, 8, 4)] == [4, 12, 16]
 
 
 def test_a_stream_takes_one_item_ahead_and_may_reuse_its_array(running_sum):

@@ -48,6 +48,12 @@ def running_total(offset=0.5, ballast=b"", salt=""):
     return Plan("portable", "fp32", memories, (program,), dispatches, inputs, outputs, flush_interval=1)
 
 
+def named(plan, name):
+    """With this name on its state."""
+    memories = (replace(each, name=name) if each.role == "state" else each for each in plan.memories)
+    return replace(plan, memories=tuple(memories))
+
+
 REVERSE = """
 kernel void reverse(global const float *source, global float *packed, float scale) {
   int i = get_global_id(0);

@@ -8,6 +8,7 @@ import stat
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -23,12 +24,16 @@ pytestmark = pytest.mark.adb
 
 SMALL = running_total()
 LARGE = running_total(offset=3, ballast=bytes(range(256)) * 100_000)
+# State is never left out of a plan's file.
+LARGE_FILE = replace(LARGE, memories=(*LARGE.memories[:-1], replace(LARGE.memories[-1], role="state")))
+BALLAST_BYTES = LARGE.memories[-1].size_bytes
+each_large_push = pytest.mark.parametrize("large", [LARGE, LARGE_FILE], ids=["weights", "file"])
 
 
 def deploy(name, plan=SMALL, on_progress=lambda progress: None):
     """Gives the bytes pushed and the programs compiled."""
     with open_device(name, on_progress) as device, device.load(plan, keep=True) as session:
-        assert_works(session, offset=3 if plan is LARGE else 0.5)
+        assert_works(session, offset=3 if plan in (LARGE, LARGE_FILE) else 0.5)
         return session.pushed_bytes, session.programs_compiled
 
 
@@ -79,9 +84,10 @@ def test_nothing_on_a_device_is_ever_open_to_other_users(phone):
             time.sleep(0.01)
         look()
 
-    deploy(phone.name, LARGE, once_during("push", when_arriving))
+    deploy(phone.name, LARGE_FILE, once_during("push", when_arriving))
+    deploy(phone.name, LARGE)
     look()
-    assert seen == [(1, []), (0, [])] and phone.files("*.bin")
+    assert seen == [(1, []), (0, [])] and {path.parent.name for path in phone.files("*.bin")} == {"binaries", "blobs"}
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
 
 
@@ -93,17 +99,19 @@ def test_a_folder_that_was_left_open_is_closed_though_nothing_is_pushed(phone):
     assert not open_to_others(phone.data / "edgekit")
 
 
-def test_a_push_reports_its_progress(phone):
+@each_large_push
+def test_a_push_reports_its_progress(phone, large):
     reports = []
-    deploy(phone.name, LARGE, reports.append)
-    (size,) = (path.stat().st_size for path in phone.files("*.ekm"))
+    deploy(phone.name, large, reports.append)
+    size = max(each.total for each in reports)
+    assert BALLAST_BYTES <= size < BALLAST_BYTES + 10_000
     done = [each.done for each in reports if each.total == size]
     assert len(done) > 10 and done == sorted(done) and (done[0], done[-1]) == (0, size)
 
 
 def test_a_plan_that_is_not_kept_leaves_only_the_runner(phone):
-    with open_device(phone.name) as device, device.load(SMALL) as session:
-        assert_works(session)
+    with open_device(phone.name) as device, device.load(LARGE) as session:
+        assert_works(session, offset=3)
     assert [path.name for path in phone.files()] == ["edgekit-runner"]
 
 
@@ -116,6 +124,27 @@ def test_a_damaged_file_on_the_device_is_replaced(phone, pattern):
         path.write_bytes(damaged)
         assert deploy(phone.name) != (0, 0)
         assert deploy(phone.name) == (0, 0)
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_weight_is_pushed_once_for_all_plans_and_processes(phone, keep):
+    plans = [running_total(offset, LARGE.memories[-1].data) for offset in range(3)]
+    with open_device(phone.name) as device, device.open_model(keep) as model:
+        first, second = (model.load(plan).pushed_bytes for plan in plans[:2])
+        assert len(runners()) == 1
+    assert first > BALLAST_BYTES and second < 10_000
+    with open_device(phone.name) as device, device.load(plans[2], keep) as session:
+        assert (session.pushed_bytes < 10_000) == keep
+
+
+def test_a_damaged_weight_on_the_device_is_replaced(phone):
+    deploy(phone.name, LARGE)
+    (path,) = (phone.data / "edgekit" / "blobs").iterdir()
+    whole = path.read_bytes()
+    for damaged in (whole[:-1] + b"?", whole[:100], b""):
+        path.write_bytes(damaged)
+        assert deploy(phone.name, LARGE) == (BALLAST_BYTES, 0)
+        assert path.read_bytes() == whole
 
 
 def test_a_sound_file_under_anothers_name_is_replaced(phone):
@@ -136,7 +165,9 @@ def test_a_damaged_binary_on_the_host_is_not_pushed(phones):
 
 
 @pytest.mark.parametrize(
-    ("stage", "plan"), [("push", LARGE), ("build", running_total(salt="never built"))], ids=["push", "build"]
+    ("stage", "plan"),
+    [("push", LARGE), ("push", LARGE_FILE), ("build", running_total(salt="never built"))],
+    ids=["weights", "file", "build"],
 )
 def test_a_device_lost_in_a_deployment_keeps_its_last_one(phone, stage, plan):
     deploy(phone.name)
@@ -162,6 +193,16 @@ def test_a_device_lost_between_predictions_is_usable_when_it_returns(phone):
             assert_works(session)
 
 
+def test_a_device_that_freezes_while_it_takes_weights_meets_the_deadline(phone, monkeypatch):
+    with open_device(phone.name, once_during("push", lambda: phone.signal_adbd(signal.SIGSTOP))) as device:
+        deploy(phone.name)  # so that nothing has to be built in that second
+        monkeypatch.setenv("EDGEKIT_TIMEOUT", "1")
+        with pytest.raises(DeviceError, match="did not answer for 1 s"):
+            device.load(LARGE, keep=True)
+        phone.signal_adbd(signal.SIGCONT)
+    assert not list((phone.data / "edgekit" / "blobs").iterdir())
+
+
 def test_a_device_that_freezes_in_a_push_meets_the_deadline(phone, monkeypatch):
     def freeze():
         phone.signal_adbd(signal.SIGSTOP)
@@ -169,26 +210,28 @@ def test_a_device_that_freezes_in_a_push_meets_the_deadline(phone, monkeypatch):
     with open_device(phone.name, once_during("push", freeze)) as device:
         monkeypatch.setenv("EDGEKIT_TIMEOUT", "1")
         with pytest.raises(DeviceError, match="did not answer for 1 s while receiving a file"):
-            device.load(LARGE, keep=True)
+            device.load(LARGE_FILE, keep=True)
         phone.signal_adbd(signal.SIGCONT)
     assert not phone.files("*.ekm")
 
 
-def test_ctrl_c_in_a_push_leaves_no_model_and_no_runner(phone):
+@each_large_push
+def test_ctrl_c_in_a_push_leaves_no_part_of_it_and_no_runner(phone, large):
     with pytest.raises(KeyboardInterrupt):
-        deploy(phone.name, LARGE, once_during("push", lambda: signal.raise_signal(signal.SIGINT)))
+        deploy(phone.name, large, once_during("push", lambda: signal.raise_signal(signal.SIGINT)))
     wait_for_no_runner()
     deploy(phone.name)
-    assert len(phone.files("*.ekm")) == 1 and not phone.files("*.partial")
+    assert max(path.stat().st_size for path in phone.files()) < 2**20 and not phone.files("*.partial")
 
 
 @pytest.mark.parametrize("fills", ["before", "during"])
-def test_a_full_disk_is_named_and_the_last_deployment_still_runs(phone, fills):
+@each_large_push
+def test_a_full_disk_is_named_and_the_last_deployment_still_runs(phone, fills, large):
     deploy(phone.name)
     if fills == "before":
         phone.resize(2**24)
     with pytest.raises(DeviceError, match="too little free space" if fills == "before" else "No space left"):
-        deploy(phone.name, LARGE, once_during("push", lambda: phone.resize(2**24)))
+        deploy(phone.name, large, once_during("push", lambda: phone.resize(2**24)))
     assert not phone.files("*.partial")
     phone.resize(shutil.disk_usage(phone.data).used)
     assert deploy(phone.name) == (0, 0)
@@ -215,19 +258,19 @@ def test_a_killed_host_leaves_no_runner(phone):
 
 
 def test_old_models_and_abandoned_pushes_are_removed(phone, monkeypatch):
-    deploy(phone.name)
-    abandoned, in_progress, older, oldest = made = [
+    deploy(phone.name, LARGE)
+    abandoned, in_progress, older, oldest, weight = made = [
         phone.data / "edgekit" / name
-        for name in ("incoming/1.partial", "incoming/2.partial", "models/aa.ekm", "models/bb.ekm")
+        for name in ("incoming/1.partial", "incoming/2.partial", "models/aa.ekm", "models/bb.ekm", "blobs/cc.bin")
     ]
     for path in made:
         path.write_bytes(bytes(1000))
-    for path, age in ((abandoned, 1), (older, 2), (oldest, 1)):
+    for path, age in ((abandoned, 1), (older, 2), (oldest, 1), (weight, 1)):
         os.utime(path, (age, age))
     monkeypatch.setattr(storage, "KEPT_MODEL_BYTES", 1)
-    deploy(phone.name, LARGE)
+    deploy(phone.name)
     assert [path for path in made if path.exists()] == [in_progress]
-    assert deploy(phone.name) == (0, 0)
+    assert deploy(phone.name, LARGE) == (0, 0)
 
 
 def test_clean_frees_the_device_and_the_host_and_a_loaded_model_goes_on(phones):

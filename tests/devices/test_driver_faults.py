@@ -16,7 +16,7 @@ from edgekit.compiler.options import CompileOptions
 from edgekit.conversion import EXAMPLE, convert
 from edgekit.devices import binaries, open_device, runner_device
 from edgekit.errors import DeviceError, RunnerDiedError
-from tests.devices.plans import assert_works, predict, running_total
+from tests.devices.plans import assert_works, named, predict, running_total
 from tests.fake_driver import POCL, fake_driver
 
 PLAN = running_total()
@@ -179,6 +179,28 @@ def test_a_binary_that_is_rejected_or_crashes_the_driver_is_rebuilt(bench, fault
     assert bench.deploys() == 1
     bench.driver(fault=fault, at="clCreateProgramWithBinary")
     assert bench.deploys() == 1
+
+
+@pytest.mark.parametrize("has_state", [False, True])
+def test_a_binary_that_crashes_a_models_runner_costs_its_other_plans_only_their_state(bench, has_state):
+    bench.driver()
+    bench.deploys()
+    bench.driver(fault="crash", at="clCreateProgramWithBinary")
+    with open_device(bench.name) as device, device.open_model(keep=True) as model:
+        first = model.load(named(running_total(7, salt="not cached"), "total"))
+        if has_state:
+            predict(first, 1)
+            for attempt in (lambda: model.load(PLAN), lambda: predict(first, 1)):
+                with pytest.raises(RunnerDiedError):
+                    attempt()
+        else:
+            second = model.load(PLAN)
+            assert_works(second)
+            assert_works(first, offset=7)
+            assert_works(second)
+            assert first.runner is second.runner
+    if has_state:
+        assert bench.deploys() == 1
 
 
 def test_a_binary_that_crashes_at_its_first_launch_is_forgotten(bench):

@@ -61,14 +61,14 @@ def test_an_export_holds_the_parts_and_an_app_compiles_nothing(tmp_path, monkeyp
 
 
 def test_local_splits_too_and_shares_the_cache_with_the_runner(monkeypatch):
-    plan, sources, real = running_total(), [], local_programs.raw._Program
+    plan, sources, real = running_total(), [], local_programs.cl.Program
 
     def refusing(context, source, *binary):
         sources.extend([] if binary else [source])
         too_large = not binary and source.count("kernel void") > 1
         return real(context, "#error too many kernels" if too_large else source, *binary)
 
-    monkeypatch.setattr(local_programs.raw, "_Program", refusing)
+    monkeypatch.setattr(local_programs.cl, "Program", refusing)
     for name, compiled in (("local", 1), ("local", 0), ("native", 0)):
         with open_device(name) as device, device.load(plan, keep=True) as session:
             assert_works(session)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "opencl.h"
+#include "opencl/opencl.h"
 
 enum { OUT_OF_RESOURCES = -5, BUILD_PROGRAM_FAILURE = -11, INVALID_VALUE = -30, INVALID_IMAGE_SIZE = -40 };
 enum { INVALID_BINARY = -42, INVALID_KERNEL_NAME = -46, INVALID_ARG_INDEX = -49, INVALID_WORK_GROUP_SIZE = -54 };

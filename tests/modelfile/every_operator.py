@@ -24,7 +24,7 @@ WINDOW = {"strides": (1, 2), "dilations": (2, 1), "pads_before": (1, 0), "pads_a
 def choices(operator):
     """The values of each attribute that has a fixed set of them."""
     found = {}
-    for name, kind in field_types(operator).items():
+    for name, kind in field_types(operator.__name__).items():
         if get_origin(kind) is Literal:
             found[name] = get_args(kind)
         elif kind is bool:

@@ -13,7 +13,7 @@ from edgekit.ir import Builder, Port, State, Trim
 from edgekit.ir import operators as op
 from edgekit.modelfile.contents import Conversion, Entry, ImageInput, ModelFile, StoredPlan
 from edgekit.plan import CheckBinding, Layer, Placement, Schedule
-from tests.devices.plans import FLOAT, RAMP, TOTAL, X, Y, running_total
+from tests.devices.plans import FLOAT, RAMP, TOTAL, X, Y, named, running_total, with_packed_weights
 
 WEIGHTS = np.arange(256, dtype=FLOAT).reshape(16, 16)
 
@@ -26,7 +26,7 @@ def sample_graph():
     y = graph.apply(op.Reshape((16,)), graph.apply(op.Normalize((1,), 1e-5, centered=False), product))
     y = graph.add(graph.apply(op.Cumulative("sum", 0, reverse=True), y), np.broadcast_to(np.float32(3), (16,)))
     count = graph.apply(op.Cast(np.dtype("int32")), graph.constant(7.0))
-    graph.states.append(State(x, y, graph.constant(RAMP)))
+    graph.states.append(State(x, y, graph.constant(RAMP), "total"))
     graph.check_range(graph.cast(y, np.int32), 0, 9, "index", "a table")
     graph.notices.append("float64 is computed in float32")
     return graph.finish([Port("y", y, trim=Trim(0, count))])
@@ -39,7 +39,7 @@ def sample_file():
     layer = Layer(0, 2, (0, 1), ("first", "second"), "kernel_4x2", (x,), (y,), 2**40, 192, True, "a task", schedule)
     outputs = (replace(plan.outputs[0], source_dtype=np.dtype("float64"), count_memory=TOTAL),)
     plan = replace(plan, layers=(layer,), outputs=outputs, checks=CheckBinding(Y, np.dtype("int32"), (("a", "b"),)))
-    plans = (StoredPlan(plan, "key", (b"binary",), "Mali-G78"), StoredPlan(plan))
+    plans = (StoredPlan(plan, "key", (b"binary",), "Mali-G78"), StoredPlan(named(with_packed_weights(plan), "total")))
     entry = Entry("first", sample_graph(), plans, frozenset({0, 2}), "serving_default")
     image = ImageInput(name="x", mean=(0.1, 0.2, 0.3), std=(2.0,), bgr=True)
     conversion = Conversion({"rate": np.array(16000), "empty": np.zeros((0, 2))}, ("y",), {"y": "x"}, image)

@@ -55,7 +55,7 @@ def test_every_field_comes_back(tmp_path):
 
 
 def test_every_operator_field_has_a_type_that_files_can_hold():
-    kinds = {str(kind).split("[")[0] for operator in OPERATORS.values() for kind in field_types(operator).values()}
+    kinds = {str(kind).split("[")[0] for operator in OPERATORS.values() for kind in field_types(operator.__name__).values()}
     scalars = {str(kind) for kind in (int, float, bool, str)}
     assert kinds <= scalars | {"tuple", "typing.Literal", "numpy.dtype"}
     tuples = {kind for each in OPERATORS.values() for kind in field_types(each).values() if "tuple" in str(kind)}
@@ -114,7 +114,10 @@ def test_weights_are_mapped_and_not_copied(tmp_path):
 
 def test_the_content_hash_follows_arguments_and_weights():
     plans = [running_total(), running_total(offset=1), running_total(ballast=b"a"), running_total(ballast=b"b")]
-    assert len({modelfile.encode_plan(plan).content_hash for plan in [*plans, running_total()]}) == 4
+    assert (
+        len({modelfile.encode_plans([modelfile.StoredPlan(plan)]).content_hash for plan in [*plans, running_total()]})
+        == 4
+    )
 
 
 def test_the_generated_bindings_are_current(tmp_path):

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.modelfile import StoredPlan
-from edgekit.plan import Program
+from edgekit.plan import Memory, Program
 from runner import build
 from tests import fake_driver
+from tests.devices.plans import named
 from tests.runner import wire
-from tests.runner.samples import ADD, IMAGE, RAMP, TOTAL, X, Y, adding, file_of, for_hollow
+from tests.runner.samples import ADD, IMAGE, RAMP, TOTAL, X, Y, adding, file_of, for_hollow, packing, without_weights
 
 TARGETS = ("model_file", "protocol")
 HARNESSES = Path(__file__).parent / "fuzz"
@@ -28,19 +29,28 @@ def sample_model():
     return file_of(for_hollow(adding()), adding(target="adreno"), broken, second=broken)
 
 
+def larger():
+    """Makes the scratch pool grow."""
+    return named(packing(adding(memories=(*adding().memories, Memory("scratch", 128)))), "total")
+
+
 def seeds(target):
     if target == "model_file":
         np.save(array := io.BytesIO(), RAMP)
         other_driver = replace(for_hollow(adding()), device_key="another")
         plans = [for_hollow(adding()), other_driver, StoredPlan(adding(target="desktop"))]
-        return [sample_model(), *map(file_of, plans), array.getvalue()]
+        shared = file_of(named(packing(adding()), "total"), second=larger())
+        return [sample_model(), shared, without_weights(larger()), *map(file_of, plans), array.getvalue()]
     prediction = wire.predict({X: RAMP.tobytes()}, [(Y, 64), (TOTAL, 8)])
-    images = wire.frame(wire.WRITE, IMAGE, bytes(96)) + wire.frame(wire.READ, IMAGE, 96)
-    endings = b"".join(map(wire.frame, (wire.RESET, wire.BINARIES, wire.CLOSE)))
+    images = wire.frame(wire.WRITE, 0, IMAGE, bytes(96)) + wire.frame(wire.READ, 0, IMAGE, 96)
+    endings = wire.frame(wire.RESET) + wire.frame(wire.BINARIES, 0) + wire.frame(wire.CLOSE)
+    pushed = wire.load("pushed.ekm", blobs="cache") + wire.frame(wire.BLOB, RAMP.tobytes())
     return [
         wire.frame(wire.DESCRIBE) + wire.load() + prediction * 2 + endings,
-        wire.load(cache="cache") * 2 + images + wire.frame(wire.RUN, 0, 2, 3),
-        wire.load(flags=1) + wire.frame(wire.WRITE, X, bytes(8)) + wire.load("missing.ekm"),
+        wire.load(cache="cache") * 2 + images + wire.frame(wire.RUN, 1, 0, 2, 3),
+        wire.load(flags=1) + wire.frame(wire.WRITE, 0, X, bytes(8)) + wire.load("missing.ekm"),
+        wire.load() + pushed + prediction + wire.frame(wire.UNLOAD, 1) + prediction,
+        wire.load("pushed.ekm") + wire.frame(wire.BLOB, RAMP.tobytes()) + prediction,
     ]
 
 
@@ -54,6 +64,7 @@ def build_targets(folder, coverage=False):
     clang("-c", "-fsanitize=fuzzer-no-link", *measured, "-Dopen=confined_open", "-Dmkdir=confined_mkdir", *FUZZED)
     objects = [f"{source.stem}.o" for source in FUZZED]
     (folder / "model.ekm").write_bytes(sample_model())
+    (folder / "pushed.ekm").write_bytes(without_weights(larger()))
     for target in TARGETS:
         sources = [HARNESSES / f"{target}.c", HARNESSES / "confine.c"]
         clang("-fsanitize=fuzzer", *measured, *sources, *objects, "-o", target)

@@ -20,6 +20,7 @@ Options = struct(size=c_size_t, entry=c_char_p, cache_folder=c_char_p, opencl_li
 Info = struct(
     **dict.fromkeys(["device_name", "target", "precision"], c_char_p),
     **dict.fromkeys(["programs_compiled", "input_count", "output_count", "entry_count"], c_size_t),
+    entry=c_char_p,
 )
 Tensor = struct(
     name=c_char_p, dtype=c_int, rank=c_size_t, shape=POINTER(c_int64), size_bytes=c_size_t, data=c_void_p, state=c_int
@@ -74,6 +75,10 @@ class Model:
             np.frombuffer(ctypes.string_at(t.data, t.size_bytes), DTYPES[t.dtype]).reshape(t.shape[: t.rank])
             for t in self.tensors("output")
         ]
+
+    def select(self, entry):
+        call(c.edgekit_select_entry, self.handle, entry and entry.encode())
+        self.info = c.edgekit_describe(self.handle).contents
 
     def reset(self):
         call(c.edgekit_reset, self.handle)

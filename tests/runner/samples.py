@@ -9,7 +9,7 @@ import numpy as np
 from edgekit import modelfile
 from edgekit.ir import Graph
 from edgekit.modelfile import Entry, ModelFile, StoredPlan
-from edgekit.plan import Binding, DeviceDescription, Dispatch, Image, Memory, Plan, Program
+from edgekit.plan import Binding, DeviceDescription, Dispatch, Image, Memory, Packing, Plan, Program
 
 FLOAT = np.dtype("float32")
 RAMP = np.arange(16, dtype=FLOAT)
@@ -17,6 +17,11 @@ X, WEIGHTS, Y, TOTAL, IMAGE, COUNT = range(6)
 ADD = """kernel void add(global const float *a, global const float *b, global float *sum, int count) {
   int i = get_global_id(0);
   if (i < count) sum[i] = a[i] + b[i];
+}
+"""
+COPY = """kernel void copy(global const float *source, global float *packed, int count) {
+  int i = get_global_id(0);
+  if (i < count) packed[i] = source[i];
 }
 """
 HOLLOW = DeviceDescription(
@@ -68,6 +73,21 @@ def adding(weights=RAMP, count=3, **changes):
         Binding("some", FLOAT, (2, 4, 2), Y, count_memory=COUNT, count_axis=1),
     )
     return replace(Plan("portable", "fp32", memories, programs, dispatches, inputs, outputs, 1), **changes)
+
+
+def packing(plan, **changes):
+    """Its weights are packed from RAMP, by a kernel that the fake driver does not run."""
+    how = replace(Packing(RAMP.tobytes(), 0, "copy", (struct.pack("<i", 16),), (16, 1, 1), (8, 1, 1)), **changes)
+    memories = list(plan.memories)
+    memories[WEIGHTS] = Memory("constant", 64, packing=how)
+    program = replace(plan.programs[0], kernels=(*plan.programs[0].kernels, ("copy", COPY)))
+    return replace(plan, memories=tuple(memories), programs=(program,))
+
+
+def without_weights(plan):
+    """As the host pushes it: the file names the weights by their hash."""
+    file = modelfile.encode_plans([StoredPlan(plan)], is_external=lambda memory: memory is plan.memories[WEIGHTS])
+    return b"".join(file.pieces())
 
 
 def hollow_binary(program):

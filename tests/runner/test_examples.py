@@ -10,7 +10,7 @@ import pytest
 from edgekit.conversion import EXAMPLE, convert
 from edgekit.deployment import export, export_libraries
 from runner.build import ROOT
-from tests.fake_driver import POCL, fake_driver
+from tests.fake_driver import HOST_PLATFORM, POCL, fake_driver
 
 DIGIT = 7
 IMAGE = np.load(EXAMPLE / "samples" / f"{DIGIT}.npy")
@@ -44,6 +44,18 @@ def build(program, example, app, folder, *options):
     flags = "-DCMAKE_C_FLAGS=-Wall -Werror"
     run(program("cmake"), "-S", ROOT / "examples" / example, "-B", folder, f"-DEDGEKIT_DIR={app}", flags, *options)
     run("cmake", "--build", folder)
+
+
+def test_the_first_releases_example_works_with_its_own_header(program, app, logits, tmp_path):
+    """release_0.1.0/ holds both as they were released."""
+    library = app / HOST_PLATFORM
+    source = Path(__file__).with_name("release_0.1.0") / "predict.c"
+    run(program("cc"), "-Wall", "-Werror", source, f"-L{library}", "-ledgekit", "-o", tmp_path / "predict")
+    variables = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": library, "POCL_CACHE_DIR": app / "pocl"}
+    output = run(tmp_path / "predict", app / "app.ekm", app / "input.bin", tmp_path / "cache", env=variables)
+    report = dict(line.split(": ") for line in output.splitlines())
+    assert (report["plan"], report["programs compiled"], int(report["class"])) == ("cpu", "0", DIGIT)
+    assert float(report["score"]) == pytest.approx(logits[DIGIT], rel=1e-4)
 
 
 def test_the_c_example_compiles_nothing_until_the_driver_changes(program, app, logits, tmp_path):

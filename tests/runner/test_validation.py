@@ -9,7 +9,7 @@ from edgekit.modelfile.fields import table
 from edgekit.plan import Image, Program
 from tests.modelfile.samples import resealed
 from tests.runner.library import BAD_MODEL, LibraryError, Model
-from tests.runner.samples import IMAGE, WEIGHTS, X, adding, file_of, for_hollow
+from tests.runner.samples import IMAGE, WEIGHTS, X, adding, file_of, for_hollow, packing, without_weights
 
 pytestmark = pytest.mark.usefixtures("driver")
 
@@ -85,6 +85,22 @@ def test_a_plan_that_contradicts_itself_is_refused(part, index, changes, fault):
     items = list(getattr(adding(), part))
     items[index] = replace(items[index], **changes)
     assert_refused(file_of(adding(**{part: tuple(items)})), fault)
+
+
+@pytest.mark.parametrize(
+    ("changes", "fault"),
+    [
+        ({"source": b""}, "source is empty"),
+        ({"values": (X,)}, "packing names a memory"),
+        ({"local_size": (3, 1, 1)}, "local size"),
+    ],
+)
+def test_a_bad_packing_is_refused(changes, fault):
+    assert_refused(file_of(packing(adding(), **changes)), fault)
+
+
+def test_a_pushed_plan_is_no_whole_model():
+    assert_refused(without_weights(adding()), "lacks its weights")
 
 
 def test_a_plan_with_thousands_of_programs_is_refused():

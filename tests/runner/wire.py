@@ -8,8 +8,8 @@ from tests.fake_driver import HOST_PLATFORM
 RUNNER = PACKAGE / "runners" / HOST_PLATFORM / "edgekit-runner"
 MARKER = b"\nEDGEKIT-RUNNER\n"
 GREETING_BYTES = len(MARKER) + 16
-DESCRIBE, LOAD, WRITE, READ, RUN, PREDICT, RESET, BINARIES, CLOSE = range(1, 10)
-OK, ERROR, PROGRESS = 100, 101, 102
+DESCRIBE, LOAD, WRITE, READ, RUN, PREDICT, RESET, BINARIES, CLOSE, UNLOAD, BLOB = range(1, 12)
+OK, ERROR, PROGRESS, NEED = 100, 101, 102, 103
 
 
 def numbers(*values):
@@ -21,14 +21,14 @@ def frame(kind, *parts):
     return numbers(kind, len(payload)) + payload
 
 
-def load(path="model.ekm", cache="", flags=0):
-    path, cache = str(path).encode(), str(cache).encode()
-    return frame(LOAD, len(path), path, len(cache), cache, flags)
+def load(path="model.ekm", cache="", flags=0, blobs=""):
+    texts = [str(each).encode() for each in (path, cache, blobs)]
+    return frame(LOAD, *(numbers(len(text)) + text for text in texts), flags)
 
 
-def predict(writes, reads):
+def predict(writes, reads, plan=0):
     transfers = [*((memory, len(contents)) for memory, contents in writes.items()), *reads]
-    return frame(PREDICT, len(writes), len(reads), *(numbers(*pair) for pair in transfers), *writes.values())
+    return frame(PREDICT, plan, len(writes), len(reads), *(numbers(*pair) for pair in transfers), *writes.values())
 
 
 def next_frame(stream):

@@ -21,6 +21,9 @@ class Scripted(Device):
         self.seconds, self.wrong, self.crashes, self.whole = seconds, wrong, crashes, whole
         self.loads = 0
 
+    def open_model(self, keep=False):
+        return self.device.open_model(keep)
+
     def load(self, plan, keep=False):
         self.loads += 1
         tile = plan.layers[0].schedule.tile

@@ -118,7 +118,7 @@ class Unplugged(Device):
     def __init__(self, description):
         self.description = description
 
-    def load(self, plan, keep=False):
+    def open_model(self, keep=False):
         raise DeviceError("the cable is out")
 
     def close(self):

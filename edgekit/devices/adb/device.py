@@ -11,12 +11,12 @@ from edgekit.devices import protocol
 from edgekit.devices.adb import storage, system
 from edgekit.devices.adb.shell import Shell
 from edgekit.devices.channel import Channel
-from edgekit.devices.interface import Session
-from edgekit.devices.progress import OnProgress
+from edgekit.devices.progress import OnProgress, reporting
 from edgekit.devices.runner_device import RunnerDevice
+from edgekit.devices.runner_model import BlobSizes, BlobStore
 from edgekit.errors import DeviceError
 from edgekit.files.cleanup import afterwards
-from edgekit.plan import DeviceDescription, Plan
+from edgekit.plan import DeviceDescription
 
 LIBRARY_VARIABLE = "EDGEKIT_OPENCL_LIBRARY"
 NO_DRIVER_REMEDY = f"Emulators and some phones have none. If its driver is elsewhere, set {LIBRARY_VARIABLE} to it."
@@ -30,10 +30,9 @@ class AdbDevice(RunnerDevice):
         self._storage.make_private()
         super().__init__(shell.name, on_progress)
 
-    def load(self, plan: Plan, keep: bool = False) -> Session:
-        session = super().load(plan, keep)
-        session.pushed_bytes, self._storage.pushed_bytes = self._storage.pushed_bytes, 0
-        return session
+    def take_pushed_bytes(self) -> int:
+        pushed, self._storage.pushed_bytes = self._storage.pushed_bytes, 0
+        return pushed
 
     def thermal_status(self) -> int | None:
         return system.thermal_status(self._shell)
@@ -50,7 +49,7 @@ class AdbDevice(RunnerDevice):
         return found.devices[0]
 
     @contextmanager
-    def _placed(self, file: modelfile.Encoded, keep: bool, replace: bool) -> Iterator[str]:
+    def placed(self, file: modelfile.Encoded, keep: bool, replace: bool) -> Iterator[str]:
         if keep:
             yield self._storage.place_model(file, replace)
             return
@@ -64,7 +63,25 @@ class AdbDevice(RunnerDevice):
             self._storage.push(file.pieces(), file.size_bytes, path)
             yield path
 
-    def _binary_folder(self, wanted: Sequence[Path]) -> str:
+    @contextmanager
+    def blob_store(self, plans: Sequence[BlobSizes], keep: bool) -> Iterator[BlobStore]:
+        wanted = {digest for plan in plans for digest in plan}
+        present = self._storage.touch_blobs(wanted) if keep and wanted else set()
+        missing = [sum(size for digest, size in plan.items() if digest not in present) for plan in plans]
+        if keep and min(missing):
+            self._storage.require_room(min(missing))
+        before = self._storage.pushed_bytes
+        with reporting(self.on_progress, self.name, "push", max(missing)) as report:
+
+            def on_sent(size_bytes: int) -> None:
+                report(self._storage.pushed_bytes - before)
+                self._storage.pushed_bytes += size_bytes
+
+            yield BlobStore(storage.BLOBS if keep else "", on_sent)
+        if keep and self._storage.pushed_bytes:
+            self._storage.tidy(wanted)
+
+    def binary_folder(self, wanted: Sequence[Path]) -> str:
         self._storage.place_binaries(wanted)
         return storage.BINARIES
 
@@ -72,6 +89,6 @@ class AdbDevice(RunnerDevice):
         script = f"! grep -q {storage.ROOT}/runners /proc/{process_id}/cmdline || kill -9 {process_id}"
         self._shell.run(script, "stopping the runner")
 
-    def _forget(self, cached: Sequence[Path]) -> None:
-        super()._forget(cached)
+    def forget(self, cached: Sequence[Path]) -> None:
+        super().forget(cached)
         self._storage.remove([f"{storage.BINARIES}/{path.name}" for path in cached])

@@ -1,14 +1,15 @@
 """edgekit's folder on a device. Every name in it is made of a hash, never of a user's text.
 
-runners/HASH/edgekit-runner    models/HASH.ekm    binaries/HASH.bin    incoming/RANDOM.partial
+runners/HASH/edgekit-runner    models/HASH.ekm    blobs/HASH.bin    binaries/HASH.bin    incoming/RANDOM.partial
 
-All of it is private to the shell user. Files come through `cat`, since adb's own push opens them to everyone.
+All of it is private to the shell user. Files come through `cat`, and weights (blobs) through the runner, since
+adb's own push opens them to everyone.
 """
 
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
@@ -24,11 +25,16 @@ from edgekit.errors import DeviceError
 
 ROOT = f"{system.TEMPORARY}/edgekit"
 BINARIES = f"{ROOT}/binaries"
-KEPT_MODEL_BYTES = 2**31  # past this, the models that were used longest ago are removed
+BLOBS = f"{ROOT}/blobs"
+KEPT_MODEL_BYTES = 2**31  # past this, the plans and weights that were used longest ago are removed
 
 
 def scratch_path() -> str:
     return f"{ROOT}/incoming/{secrets.token_hex(8)}.partial"
+
+
+def blob_path(digest: str) -> str:
+    return f"{BLOBS}/{digest}.bin"
 
 
 def clean(shell: Shell) -> int:
@@ -42,6 +48,7 @@ class Storage:
 
     def __init__(self, shell: Shell, on_progress: OnProgress) -> None:
         self.pushed_bytes = 0
+        self._last_model = ""
         self._shell = shell
         self._on_progress = on_progress
 
@@ -70,8 +77,14 @@ class Storage:
         script = f"touch -c {path}; dd if={path} bs={len(header)} count=1 || true"
         if replace or header not in self._shell.run(script, "looking for the model"):
             self.push(file.pieces(), file.size_bytes, path)
-            self._tidy(path)
+        self._last_model = path
         return path
+
+    def touch_blobs(self, digests: Collection[str]) -> set[str]:
+        """Marks these as used now, and gives the hashes of all that the device has."""
+        script = f"mkdir -p {BLOBS}; xargs touch -c; ls {BLOBS} || true"
+        listing = self._shell.run(script, "looking for weights", ["\n".join(map(blob_path, digests)).encode()])
+        return set(re.findall(r"^([0-9a-f]{64})\.bin$", listing.decode(errors="replace"), re.MULTILINE))
 
     def place_binaries(self, wanted: Sequence[Path]) -> None:
         present = self._shell.run(f"mkdir -p {BINARIES}; ls {BINARIES} || true", "looking for kernel binaries")
@@ -83,7 +96,7 @@ class Storage:
 
     def push(self, pieces: Iterable[Contents], size_bytes: int, path: str, mode: str = "600") -> None:
         """The file appears whole or not at all, whoever else is pushing it."""
-        self._require_room(size_bytes)
+        self.require_room(size_bytes)
         partial = scratch_path()
         # After a failure the rest is still read, or the message would be lost with the connection.
         script = f"""
@@ -107,23 +120,27 @@ class Storage:
         if paths:
             self._shell.run("xargs rm -f", "removing files", ["\n".join(paths).encode()])
 
-    def _require_room(self, size_bytes: int) -> None:
+    def require_room(self, size_bytes: int) -> None:
         free = system.free_bytes(self._shell)
         if free is not None and free < size_bytes:
             raise DeviceError(
-                f"{self._shell.name} has too little free space: {free / 1e6:.1f} MB in {system.TEMPORARY}, for a file "
-                f"of {size_bytes / 1e6:.1f} MB. Free some, or run `edgekit clean` to remove earlier deployments"
+                f"{self._shell.name} has too little free space: {free / 1e6:.1f} MB in {system.TEMPORARY}, for "
+                f"{size_bytes / 1e6:.1f} MB. Free some, or run `edgekit clean` to remove earlier deployments"
             )
 
-    def _tidy(self, newest: str) -> None:
-        """Removes what pushes that were cut off left behind an hour ago or more, and old models past the limit."""
+    def tidy(self, wanted_blobs: Collection[str]) -> None:
+        """Removes what pushes that were cut off left an hour ago or more, and old plans and weights past the limit."""
         script = f"""
             find {ROOT} -name '*.partial' -mmin +60 | xargs rm -f
-            stat -c '%Y %s %n' {ROOT}/models/* || true
+            find {ROOT}/models {BLOBS} -type f | xargs stat -c '%Y %s %n' || true
         """
         listing = self._shell.run(script, "listing its models").decode(errors="replace")
-        rows = re.findall(rf"^(\d+) (\d+) ({ROOT}/models/[0-9a-f]+\.ekm)$", listing, re.MULTILINE)
-        rows.sort(key=lambda row: (row[2] == newest, int(row[0])), reverse=True)
-        totals = accumulate(int(size) for _, size, _ in rows)
-        older = list(zip(rows, totals, strict=True))[2:]  # the last good deployment stays, whatever its size
-        self.remove([path for (_, _, path), total in older if total > KEPT_MODEL_BYTES])
+        found = re.findall(rf"^(\d+) (\d+) ({ROOT}/(?:models|blobs)/[0-9a-f]+\.(?:ekm|bin))$", listing, re.MULTILINE)
+        spared = {self._last_model, *map(blob_path, wanted_blobs)}
+        rows = sorted(((path in spared, int(used), int(size), path) for used, size, path in found), reverse=True)
+        # The deployment before this one stays too, whatever its size. Its weights were touched after its plan.
+        earlier = [(used, path) for own, used, _, path in rows if path.endswith(".ekm") and not own]
+        for since, model in earlier[:1]:
+            spared |= {model, *(path for _, used, _, path in rows if path.startswith(BLOBS) and used >= since)}
+        totals = zip(rows, accumulate(size for _, _, size, _ in rows), strict=True)
+        self.remove([path for (*_, path), total in totals if total > KEPT_MODEL_BYTES and path not in spared])

@@ -3,7 +3,8 @@
 
 int confined_open(const char *path, int flags, ...) {
   bool cached = strncmp(path, "cache/", 6) == 0 && !strchr(path + 6, '/');
-  return open(cached || strcmp(path, "model.ekm") == 0 ? path : "", flags, 0644);
+  bool model = strcmp(path, "model.ekm") == 0 || strcmp(path, "pushed.ekm") == 0;
+  return open(cached || model ? path : "", flags, 0644);
 }
 
 int confined_mkdir(const char *path, unsigned mode) { return mkdir(strcmp(path, "cache") == 0 ? path : "", mode); }

@@ -17,7 +17,6 @@ static void use_model(edgekit_model *model) {
     buffer_add(&copy, tensor->data, tensor->size_bytes);
     buffer_free(&copy);
   }
-  edgekit_reset(model, NULL);
   for (size_t i = 0; i < info->input_count; i++) free((void *)inputs[i].data);
   free(inputs);
 }
@@ -25,7 +24,11 @@ static void use_model(edgekit_model *model) {
 static void open_model(const uint8_t *file, size_t size, const char *entry) {
   edgekit_options options = {.size = sizeof options, .entry = entry};
   edgekit_model *model;
-  if (edgekit_open_memory(file, size, &options, &model, NULL) == EDGEKIT_OK) use_model(model);
+  if (edgekit_open_memory(file, size, &options, &model, NULL) != EDGEKIT_OK) return;
+  use_model(model);
+  for (size_t i = 3; i-- > 0;) /* Past the last entry the name is NULL, which selects the first. */
+    if (edgekit_select_entry(model, edgekit_entry_name(model, i), NULL) == EDGEKIT_OK) use_model(model);
+  edgekit_reset(model, NULL);
   edgekit_close(model);
 }
 

@@ -1,4 +1,4 @@
-/* libFuzzer target: any bytes as the stream of requests. The working folder holds model.ekm. */
+/* libFuzzer target: any bytes as the stream of requests. The working folder holds model.ekm and pushed.ekm. */
 #include "server.h"
 
 int memfd_create(const char *name, unsigned flags);

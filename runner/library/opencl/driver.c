@@ -31,7 +31,7 @@ static const char *const USUAL_LIBRARIES[] = {
     "libmali.so",
 #endif
 };
-_Static_assert(COUNT(USUAL_LIBRARIES) < COUNT(((Driver *)0)->attempts), "every attempt must be recorded");
+_Static_assert(COUNT(USUAL_LIBRARIES) < COUNT(((Survey *)0)->attempts), "every attempt must be recorded");
 
 static void *open_library(Attempt *attempt) {
   void *library = dlopen(attempt->path, RTLD_NOW);
@@ -89,16 +89,16 @@ static void list_devices(Driver *driver, cl_platform_id platform, bool gpus) {
   cl_device_id ids[COUNT(driver->devices)];
   cl_uint count = 0;
   if (driver->cl.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, COUNT(ids), ids, &count) != CL_SUCCESS) return;
-  for (size_t i = 0; i < count && i < COUNT(ids) && driver->device_count < COUNT(driver->devices); i++) {
+  for (size_t i = 0; i < count && i < COUNT(ids) && driver->survey.device_count < COUNT(driver->devices); i++) {
     cl_ulong type = 0;
     bool known = driver->cl.clGetDeviceInfo(ids[i], CL_DEVICE_TYPE, sizeof type, &type, NULL) == CL_SUCCESS;
     if (known && (bool)(type & CL_DEVICE_TYPE_GPU) == gpus)
-      driver->devices[driver->device_count++] = (ListedDevice){platform, ids[i]};
+      driver->devices[driver->survey.device_count++] = (ListedDevice){platform, ids[i]};
   }
 }
 
 static void try_library(Driver *driver, const char *path) {
-  Attempt *attempt = &driver->attempts[driver->attempt_count++];
+  Attempt *attempt = &driver->survey.attempts[driver->survey.attempt_count++];
   attempt->path = path;
   void *library = open_library(attempt);
   if (!library) return;
@@ -111,7 +111,7 @@ static void try_library(Driver *driver, const char *path) {
   }
   for (int gpus = 1; gpus >= 0; gpus--)
     for (size_t i = 0; i < count && i < COUNT(platforms); i++) list_devices(driver, platforms[i], gpus);
-  size_t found = driver->device_count;
+  size_t found = driver->survey.device_count;
   snprintf(attempt->result, sizeof attempt->result, "%zu device%s", found, found == 1 ? "" : "s");
 }
 
@@ -124,7 +124,7 @@ void driver_find(Driver *driver, const DeviceChoice *choice) {
     try_library(driver, only);
   } else {
     if (choice->preferred_library) try_library(driver, choice->preferred_library);
-    for (size_t i = 0; i < COUNT(USUAL_LIBRARIES) && !driver->device_count; i++)
+    for (size_t i = 0; i < COUNT(USUAL_LIBRARIES) && !driver->survey.device_count; i++)
       try_library(driver, USUAL_LIBRARIES[i]);
   }
   __atomic_clear(&searching, __ATOMIC_RELEASE);

@@ -1,8 +1,8 @@
 /* The C API. */
-#include "model.h"
+#include "api.h"
 
+#include "model.h"
 #include "schema.h"
-#include "session.h"
 
 typedef struct {
   edgekit_tensor tensor;
@@ -11,15 +11,22 @@ typedef struct {
   int32_t count;
 } Output;
 
-struct edgekit_model {
-  ModelFile file;
-  Driver driver;
-  Device device;
-  Session session;
+/* An entry that has been selected, with all that the API hands out for it. */
+typedef struct {
+  LoadedPlan *loaded;
   edgekit_info info;
   edgekit_tensor *inputs;
   Output *outputs;
   uint8_t *strays; /* What the plan's checks found. */
+  bool has_run;    /* Since the last reset. */
+} LoadedEntry;
+
+struct edgekit_model {
+  ModelFile file;
+  Model shared;
+  Buffer cache_folder;
+  LoadedEntry *entries; /* One for each of the file's; zeroed until it is selected. */
+  LoadedEntry *current;
 };
 
 const char *edgekit_version(void) { return EDGEKIT_VERSION; }
@@ -36,27 +43,28 @@ static edgekit_tensor make_tensor(const Binding *binding, const int64_t *shape, 
   return (edgekit_tensor){binding->name, binding->dtype, binding->rank, shape, binding->size_bytes, data, is_state};
 }
 
-static bool list_tensors(edgekit_model *model, Error *error) {
-  const Plan *plan = &model->session.plan;
-  if (!(model->inputs = allocate(plan->input_count, sizeof(edgekit_tensor), error)) ||
-      !(model->outputs = allocate(plan->output_count, sizeof(Output), error)) ||
-      !(model->strays = allocate(plan->checks.count, sizeof(int64_t), error)))
+static bool list_tensors(const edgekit_model *model, const char *name, LoadedEntry *entry, Error *error) {
+  const Plan *plan = &entry->loaded->plan;
+  if (!(entry->inputs = allocate(plan->input_count, sizeof(edgekit_tensor), error)) ||
+      !(entry->outputs = allocate(plan->output_count, sizeof(Output), error)) ||
+      !(entry->strays = allocate(plan->checks.count, sizeof(int64_t), error)))
     return false;
-  model->info = (edgekit_info){
-      .device_name = model->device.name,
+  entry->info = (edgekit_info){
+      .device_name = model->shared.device.name,
       .target = plan->label.target,
       .precision = plan->label.precision,
-      .programs_compiled = model->session.programs_compiled,
+      .programs_compiled = entry->loaded->programs_compiled,
       .input_count = plan->input_count,
       .output_count = plan->output_count,
       .entry_count = model->file.entry_count,
+      .entry = name,
   };
   for (size_t i = 0; i < plan->input_count; i++) {
     const Binding *binding = &plan->inputs[i];
-    model->inputs[i] = make_tensor(binding, binding->shape, NULL, plan->memories[binding->memory].role == ROLE_STATE);
+    entry->inputs[i] = make_tensor(binding, binding->shape, NULL, plan->memories[binding->memory].role == ROLE_STATE);
   }
   for (size_t i = 0; i < plan->output_count; i++) {
-    Output *output = &model->outputs[i];
+    Output *output = &entry->outputs[i];
     if (!(output->data = allocate(plan->outputs[i].size_bytes, 1, error))) return false;
     memcpy(output->shape, plan->outputs[i].shape, sizeof output->shape);
     output->tensor = make_tensor(&plan->outputs[i], output->shape, output->data, false);
@@ -64,23 +72,56 @@ static bool list_tensors(edgekit_model *model, Error *error) {
   return true;
 }
 
-static bool load_entry(edgekit_model *model, const edgekit_options *options, const DeviceChoice *choice, Error *error) {
-  const Entry *entry = find_entry(&model->file, options->entry, error);
-  if (!entry) return false;
-  const char *cache = options->cache_folder;
-  LoadOptions load = {.cache_folder = cache && *cache ? cache : NULL};
-  driver_find(&model->driver, choice);
-  return device_open(&model->device, &model->driver, choice, error) &&
-         session_load_best(&model->session, &model->device, &model->file, entry, &load, error) &&
-         list_tensors(model, error);
+static void unload_entry(LoadedEntry *entry) {
+  for (size_t i = 0; i < entry->info.output_count; i++) free(entry->outputs[i].data);
+  free(entry->outputs);
+  free(entry->inputs);
+  free(entry->strays);
+  if (entry->loaded) plan_unload(entry->loaded);
+  *entry = (LoadedEntry){0};
 }
 
-edgekit_model *model_open(const char *path, Bytes contents, const edgekit_options *options, const DeviceChoice *choice,
+/* Whether two plans have the same state at different shapes, so that one cannot go on from the other. */
+static bool state_differs(const LoadedPlan *a, const LoadedPlan *b) {
+  for (size_t i = 0; i < a->plan.memory_count; i++) {
+    const Allocation *state = a->memories[i];
+    for (size_t j = 0; a->plan.memories[i].role == ROLE_STATE && j < b->plan.memory_count; j++)
+      if (b->memories[j] != state && same_key(&b->memories[j]->variable, &state->variable)) return true;
+  }
+  return false;
+}
+
+static bool select_entry(edgekit_model *model, const Entry *stored, Error *error) {
+  LoadedEntry *entry = &model->entries[stored - model->file.entries];
+  LoadOptions options = {.cache_folder = (const char *)model->cache_folder.data};
+  if (!entry->loaded && !((entry->loaded = model_load_best(&model->shared, &model->file, stored, &options, error)) &&
+                          list_tensors(model, stored->name, entry, error))) {
+    unload_entry(entry);
+    return false;
+  }
+  for (const LoadedEntry *other = model->entries; other < model->entries + model->file.entry_count; other++)
+    if (other != entry && other->has_run && state_differs(entry->loaded, other->loaded))
+      return fail(error, EDGEKIT_BAD_ARGUMENT, "entry '%s' changes the shape of the state that '%s' left: reset first",
+                  stored->name, other->info.entry);
+  model->current = entry;
+  return true;
+}
+
+static bool start_model(edgekit_model *model, const edgekit_options *options, const DeviceChoice *choice,
+                        Error *error) {
+  const Entry *entry = find_entry(&model->file, options->entry, error);
+  if (options->cache_folder && *options->cache_folder) buffer_print(&model->cache_folder, "%s", options->cache_folder);
+  return entry && buffer_whole(&model->cache_folder, error) &&
+         (model->entries = allocate(model->file.entry_count, sizeof(LoadedEntry), error)) &&
+         device_open(&model->shared.device, choice, error) && select_entry(model, entry, error);
+}
+
+edgekit_model *open_model(const char *path, Bytes contents, const edgekit_options *options, const DeviceChoice *choice,
                           Error *error) {
   edgekit_model *model = allocate(1, sizeof *model, error);
   if (!model) return NULL;
   bool read = path ? model_file_open(&model->file, path, error) : model_file_borrow(&model->file, contents, error);
-  if (read && load_entry(model, options, choice, error)) return model;
+  if (read && start_model(model, options, choice, error)) return model;
   edgekit_close(model);
   return NULL;
 }
@@ -114,7 +155,7 @@ static bool open_for_app(const char *path, Bytes contents, const edgekit_options
   edgekit_options options = {0};
   if (!is_given(path || contents.data, "the model file", error) || !copy_options(&options, given, error)) return false;
   DeviceChoice choice = {.only_library = options.opencl_library, .device_index = options.device_index};
-  return (*model = model_open(path, contents, &options, &choice, error));
+  return (*model = open_model(path, contents, &options, &choice, error));
 }
 
 edgekit_status edgekit_open(const char *path, const edgekit_options *options, edgekit_model **model,
@@ -131,36 +172,41 @@ edgekit_status edgekit_open_memory(const void *data, size_t size_bytes, const ed
 
 void edgekit_close(edgekit_model *model) {
   if (!model) return;
-  for (size_t i = 0; i < model->info.output_count; i++) free(model->outputs[i].data);
-  free(model->outputs);
-  free(model->inputs);
-  free(model->strays);
-  session_close(&model->session);
-  device_close(&model->device);
+  for (size_t i = 0; model->entries && i < model->file.entry_count; i++) unload_entry(&model->entries[i]);
+  free(model->entries);
+  buffer_free(&model->cache_folder);
+  device_close(&model->shared.device);
   model_file_close(&model->file);
   free(model);
 }
 
-const edgekit_info *edgekit_describe(const edgekit_model *model) { return model ? &model->info : NULL; }
+const edgekit_info *edgekit_describe(const edgekit_model *model) { return model ? &model->current->info : NULL; }
 
 const edgekit_tensor *edgekit_input(const edgekit_model *model, size_t index) {
-  return model && index < model->info.input_count ? &model->inputs[index] : NULL;
+  return model && index < model->current->info.input_count ? &model->current->inputs[index] : NULL;
 }
 
 const edgekit_tensor *edgekit_output(const edgekit_model *model, size_t index) {
-  return model && index < model->info.output_count ? &model->outputs[index].tensor : NULL;
+  return model && index < model->current->info.output_count ? &model->current->outputs[index].tensor : NULL;
 }
 
 const char *edgekit_entry_name(const edgekit_model *model, size_t index) {
   return model && index < model->file.entry_count ? model->file.entries[index].name : NULL;
 }
 
+edgekit_status edgekit_select_entry(edgekit_model *model, const char *name, edgekit_error *error) {
+  Error reason;
+  const Entry *entry = is_given(model, "the model", &reason) ? find_entry(&model->file, name, &reason) : NULL;
+  return conclude(entry && select_entry(model, entry, &reason), &reason, error);
+}
+
 static bool check_inputs(const edgekit_model *model, const edgekit_data *inputs, size_t count, Error *error) {
   if (!is_given(model, "the model", error) || !is_given(inputs || !count, "the list of inputs", error)) return false;
-  if (count != model->info.input_count)
-    return fail(error, EDGEKIT_BAD_ARGUMENT, "the model takes %zu inputs, not %zu", model->info.input_count, count);
+  size_t expected = model->current->info.input_count;
+  if (count != expected)
+    return fail(error, EDGEKIT_BAD_ARGUMENT, "the model takes %zu inputs, not %zu", expected, count);
   for (size_t i = 0; i < count; i++) {
-    const edgekit_tensor *tensor = &model->inputs[i];
+    const edgekit_tensor *tensor = &model->current->inputs[i];
     if (!inputs[i].data && tensor->size_bytes && !tensor->is_state)
       return fail(error, EDGEKIT_BAD_ARGUMENT, "input '%s' is missing", tensor->name);
     if (inputs[i].data && inputs[i].size_bytes != tensor->size_bytes)
@@ -170,25 +216,27 @@ static bool check_inputs(const edgekit_model *model, const edgekit_data *inputs,
   return true;
 }
 
-static bool queue_prediction(edgekit_model *model, const edgekit_data *inputs, Error *error) {
-  Session *session = &model->session;
-  const Plan *plan = &session->plan;
+static bool queue_prediction(LoadedEntry *entry, const edgekit_data *inputs, Error *error) {
+  LoadedPlan *loaded = entry->loaded;
+  Device *device = &loaded->model->device;
+  const Plan *plan = &loaded->plan;
+  entry->has_run = true;
   for (size_t i = 0; i < plan->input_count; i++)
-    if (inputs[i].data && !session_write(session, plan->inputs[i].memory, inputs[i].data, inputs[i].size_bytes, error))
+    if (inputs[i].data && !plan_write(loaded, plan->inputs[i].memory, inputs[i].data, inputs[i].size_bytes, error))
       return false;
-  if (!session_launch(session, 0, plan->dispatch_count, error)) return false;
+  if (!plan_launch(loaded, 0, plan->dispatch_count, error)) return false;
   for (size_t i = 0; i < plan->output_count; i++) {
     const Binding *binding = &plan->outputs[i];
-    Output *output = &model->outputs[i];
-    if (!session_read(session, binding->memory, output->data, binding->size_bytes, error)) return false;
+    Output *output = &entry->outputs[i];
+    if (!plan_read(loaded, binding->memory, output->data, binding->size_bytes, error)) return false;
     if (binding->count_memory != NO_MEMORY &&
-        !session_read(session, (size_t)binding->count_memory, &output->count, sizeof output->count, error))
+        !plan_read(loaded, (size_t)binding->count_memory, &output->count, sizeof output->count, error))
       return false;
   }
   const Checks *checks = &plan->checks;
-  if (checks->count && !session_read(session, checks->memory, model->strays, checks->count * checks->item_bytes, error))
+  if (checks->count && !plan_read(loaded, checks->memory, entry->strays, checks->count * checks->item_bytes, error))
     return false;
-  return session_flush(session, error);
+  return device->backend->flush(device, error);
 }
 
 static bool checks_hold(const Checks *checks, const uint8_t *strays, Error *error) {
@@ -220,20 +268,25 @@ static bool trim_output(Output *output, const Binding *binding, Error *error) {
   return true;
 }
 
+static bool predict(LoadedEntry *entry, const edgekit_data *inputs, Error *error) {
+  const Plan *plan = &entry->loaded->plan;
+  bool ok = device_finish(&entry->loaded->model->device, queue_prediction(entry, inputs, error), error) &&
+            checks_hold(&plan->checks, entry->strays, error);
+  for (size_t i = 0; ok && i < plan->output_count; i++)
+    ok = plan->outputs[i].count_memory == NO_MEMORY || trim_output(&entry->outputs[i], &plan->outputs[i], error);
+  return ok;
+}
+
 edgekit_status edgekit_predict(edgekit_model *model, const edgekit_data *inputs, size_t input_count,
                                edgekit_error *error) {
   Error reason;
-  bool ok = check_inputs(model, inputs, input_count, &reason) &&
-            session_finish(&model->session, queue_prediction(model, inputs, &reason), &reason) &&
-            checks_hold(&model->session.plan.checks, model->strays, &reason);
-  for (size_t i = 0; ok && i < model->info.output_count; i++) {
-    const Binding *binding = &model->session.plan.outputs[i];
-    ok = binding->count_memory == NO_MEMORY || trim_output(&model->outputs[i], binding, &reason);
-  }
+  bool ok = check_inputs(model, inputs, input_count, &reason) && predict(model->current, inputs, &reason);
   return conclude(ok, &reason, error);
 }
 
 edgekit_status edgekit_reset(edgekit_model *model, edgekit_error *error) {
   Error reason;
-  return conclude(is_given(model, "the model", &reason) && session_reset(&model->session, &reason), &reason, error);
+  bool ok = is_given(model, "the model", &reason) && model_reset(&model->shared, &reason);
+  for (size_t i = 0; ok && i < model->file.entry_count; i++) model->entries[i].has_run = false;
+  return conclude(ok, &reason, error);
 }

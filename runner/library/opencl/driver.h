@@ -1,21 +1,8 @@
 /* Finds an OpenCL library that lists a device. */
 #pragma once
 
-#include "base.h"
+#include "backend.h"
 #include "opencl.h"
-
-/* NULL is each text's default. */
-typedef struct {
-  const char *only_library; /* Default: $EDGEKIT_OPENCL_LIBRARY. */
-  const char *preferred_library;
-  const char *build_fingerprint;
-  size_t device_index;
-} DeviceChoice;
-
-typedef struct {
-  const char *path;
-  char result[256];
-} Attempt;
 
 typedef struct {
   cl_platform_id platform;
@@ -26,9 +13,7 @@ typedef struct {
 typedef struct {
   OpenCl cl;
   ListedDevice devices[32]; /* GPUs first. None when no library would do. */
-  size_t device_count;
-  Attempt attempts[24];
-  size_t attempt_count;
+  Survey survey;
 } Driver;
 
 void driver_find(Driver *driver, const DeviceChoice *choice);

@@ -1,0 +1,84 @@
+"""Which entry of a model a prediction runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from numpy.typing import ArrayLike
+
+from edgekit.conversion import Model, OpenShapeError, Source
+from edgekit.deployment.input_checks import Inputs, as_array, carried_names, named
+from edgekit.errors import InputError, UsageError
+from edgekit.ir import Shape
+from edgekit.ir.values import format_shape
+from edgekit.modelfile import Entry
+
+
+class Entries:
+    """A name is an entry's, or a signature's, which stands for all of its shapes. A Source is converted as needed."""
+
+    def __init__(self, model: Model | Source, default: str | None, whole: Callable[[], Model | Source] | None) -> None:
+        self._model = model
+        self._default = default
+        self._open_whole = whole
+
+    @cached_property
+    def _whole(self) -> Model | Source:
+        return self._open_whole() if self._open_whole else self._model
+
+    def first(self) -> Entry | None:
+        """What can be loaded before any input is seen."""
+        if isinstance(self._model, Model):
+            return _stored(self._model, self._default)[0]
+        with suppress(OpenShapeError):
+            return self._model.convert({}, _signature(self._model, self._default))
+        return None
+
+    def choose(self, inputs: Inputs, name: str | None, loaded: Sequence[Entry]) -> Entry:
+        """The entry of this name whose shapes fit the inputs: one of `loaded` if it can be."""
+        name = name or self._default
+        model = self._whole if name and name not in _names(self._model) else self._model
+        if isinstance(model, Source):
+            signature = _signature(model, name)
+            shapes = _shapes(named(inputs, model.inputs(signature), model.conversion.state.values()))
+            fitting = (each for each in loaded if each.signature == signature and _fits(each, shapes))
+            return next(fitting, None) or model.convert(model.bind(shapes, signature), signature)
+        stored = _stored(model, name)
+        names, graph = [each.name for each in stored], stored[0].graph
+        # A lone entry is left to say itself what is wrong with the inputs.
+        given = named(inputs, [port.name for port in graph.inputs], carried_names(graph)) if stored[1:] else {}
+        shapes = _shapes(given)
+        for entry in (*(each for each in loaded if each.name in names), *stored):
+            if _fits(entry, shapes):
+                return entry
+        asked = " ".join(f"{port}={format_shape(shape)}" for port, shape in shapes.items())
+        held = ", ".join(names)
+        raise InputError(f"the model has no entry for {asked}. Its entries: {held}. Convert it with that shape too")
+
+
+def _names(model: Model | Source) -> list[str]:
+    if isinstance(model, Source):
+        return [each.name or "main" for each in model.signatures]
+    return [name for each in model.contents.entries for name in (each.name, each.signature)]
+
+
+def _stored(model: Model, name: str | None) -> list[Entry]:
+    entries = model.contents.entries
+    if name and name in model.entries:
+        return [model.entry(name)]
+    return [each for each in entries if each.signature == (name or entries[0].signature)] or [model.entry(name)]
+
+
+def _signature(source: Source, name: str | None) -> str:
+    names = [each.name for each in source.signatures]
+    if name and name not in (entries := _names(source)):
+        raise UsageError(f"the model has no entry '{name}'. Its entries: {', '.join(entries)}")
+    return name if name and name in names else names[0]
+
+
+def _shapes(inputs: Mapping[str, ArrayLike]) -> dict[str, Shape]:
+    return {name: as_array(name, array).shape for name, array in inputs.items()}
+
+
+def _fits(entry: Entry, shapes: Mapping[str, Shape]) -> bool:
+    return all(shapes.get(port.name, port.value.shape) == port.value.shape for port in entry.graph.inputs)

@@ -1,0 +1,13 @@
+/* A dispatch's kernel object. */
+#pragma once
+
+#include "model.h"
+
+/* Creates the kernel and fits the work-group to it. The launch must be freed even when this fails. */
+bool launch_create(LoadedPlan *loaded, const Dispatch *dispatch, Launch *launch, Error *error);
+/* Binds the dispatch's arguments, from the kernel's position `first` on. */
+bool launch_bind(LoadedPlan *loaded, const Dispatch *dispatch, const Launch *launch, size_t first, Error *error);
+void launch_free(Device *device, Launch *launch);
+
+/* Binds every dispatch of the plan to the memory objects that the model has now. */
+bool launch_bind_all(LoadedPlan *loaded, Error *error);
