@@ -55,10 +55,10 @@ def test_every_field_comes_back(tmp_path):
 
 
 def test_every_operator_field_has_a_type_that_files_can_hold():
-    kinds = {str(kind).split("[")[0] for operator in OPERATORS.values() for kind in field_types(operator.__name__).values()}
+    kinds = {str(kind).split("[")[0] for name in OPERATORS for kind in field_types(name).values()}
     scalars = {str(kind) for kind in (int, float, bool, str)}
     assert kinds <= scalars | {"tuple", "typing.Literal", "numpy.dtype"}
-    tuples = {kind for each in OPERATORS.values() for kind in field_types(each).values() if "tuple" in str(kind)}
+    tuples = {kind for name in OPERATORS for kind in field_types(name).values() if "tuple" in str(kind)}
     assert tuples <= {tuple[int, ...], tuple[str, ...]}
 
 
