@@ -9,6 +9,7 @@ from edgekit.deployment.planning import plan_for
 from edgekit.devices import Device
 from edgekit.devices.interface import Closing
 from edgekit.errors import UsageError
+from edgekit.files.mapped import release_pages
 from edgekit.modelfile import Entry, StoredPlan
 from edgekit.plan import Plan, Precision
 from edgekit.plan.blobs import BlobPool
@@ -27,8 +28,10 @@ class SharedModel(Closing):
         """The stored plan that an app would run here, in its own precision, or else one compiled for the device."""
         check_options(precision, target)
         if not entry.plans:
-            plan = plan_for(entry, self.device.description, precision, target, cached=self._keep)
-            return self.load_plan(entry, self._blobs.share(plan))
+            plan = self._blobs.share(plan_for(entry, self.device.description, precision, target, cached=self._keep))
+            for value in entry.graph.values:
+                release_pages(value.data)
+            return self.load_plan(entry, plan)
         plans = [_with_named_state(each, entry) for each in entry.plans if target in (None, each.plan.target)]
         if not plans:
             held = ", ".join(each.device_name or each.plan.target for each in entry.plans)

@@ -13,6 +13,7 @@ from edgekit.devices.local_choice import nearest_first
 from edgekit.devices.local_memories import Memories
 from edgekit.devices.local_programs import ProgramBuilder, driver_errors, handle_of
 from edgekit.errors import DeviceError
+from edgekit.files.mapped import release_pages
 from edgekit.modelfile import StoredPlan
 from edgekit.plan import DeviceDescription, Dispatch, Memory
 from edgekit.plan.limits import exceeded_limit
@@ -132,9 +133,11 @@ class LocalSession(Session):
         """Waits, so that the device holds one packing's source at a time."""
         if not (packing := memory.packing):
             self._copy("write", memory, handle, memory.data or b"", blocking=True)
+            release_pages(memory.data)
             return
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
         source = cl.Buffer(self._model.builder.context, flags, hostbuf=packing.source)
+        release_pages(packing.source)
         launch = self._create_launch(packing.dispatch)
         self._bind(launch, (source, handle, *packing.values))
         self._finish([cl.enqueue_nd_range_kernel(self._queue, *launch)])

@@ -14,13 +14,14 @@ from edgekit.devices.interface import NOT_LOADED, Contents, DeviceModel, Reads, 
 from edgekit.devices.progress import reporting
 from edgekit.devices.protocol import NUMBER_BYTES, FileRefusedError, Request, Runner, numbers
 from edgekit.errors import DeviceError, RunnerLostError
+from edgekit.files.mapped import release_pages
 from edgekit.modelfile import StoredPlan
 from edgekit.plan import Memory
 
 if TYPE_CHECKING:
     from edgekit.devices.runner_device import RunnerDevice
 
-LARGEST_INLINE_BYTES = 4096  # a larger constant is left out of the plan's file, and the runner asks for it by its hash
+LARGEST_INLINE_BYTES = 1024  # a larger constant is left out of the plan's file, and the runner asks for it by its hash
 SENDING_BLOB = -1  # a stage that only the host knows, and only while it lasts
 
 BlobSizes = Mapping[str, int]
@@ -62,6 +63,7 @@ class _Load:
                 yield chunk
                 self.store.on_sent(len(chunk))
             self.stages.remove(SENDING_BLOB)
+            release_pages(self.blobs[digest])
 
         return len(self.blobs[digest]), pieces()
 

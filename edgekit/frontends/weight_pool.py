@@ -3,15 +3,19 @@
 import hashlib
 import os
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 import numpy as np
 
+from edgekit.files.mapped import SpillFile
 from edgekit.ir import Array, Graph, Value
 from edgekit.ir.operators.base import require
 
 SMALLEST_SHARED_BYTES = 512
+MOST_UNMAPPED_BYTES = 2**27  # while the pool has more than this, further weights go into temporary files
+SMALLEST_MAPPED_BYTES = 2**16
 
 
 class WeightPool:
@@ -23,9 +27,10 @@ class WeightPool:
         self._known: WeakValueDictionary[int, Array] = WeakValueDictionary()
         """The arrays of both, by identity."""
         self._views: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
+        self._spill: SpillFile | None = None
 
     def read(self, path: Path, offset: int, size_bytes: int) -> Array:
-        """Bytes of a file, aligned and read-only. They are not mapped, since a model outlives changes to its source."""
+        """Bytes of a file, aligned and read-only. They are a copy, since a model outlives changes to its source."""
         with path.open("rb") as stream:
             status = os.fstat(stream.fileno())
             key = (path, status.st_ino, status.st_size, status.st_mtime_ns, offset, size_bytes)
@@ -34,6 +39,7 @@ class WeightPool:
                 stream.seek(offset)
                 require(stream.readinto(array.data) == size_bytes, f"{path} changed while it was read")
                 array.flags.writeable = False
+                array = self._spilled(array)
                 self._read[key] = self._known[id(array)] = array
         return array
 
@@ -51,8 +57,20 @@ class WeightPool:
 
     def _first_like(self, owner: Array) -> Array:
         if id(owner) not in self._known:
-            owner = self._computed.setdefault(hashlib.sha256(_memory(owner).data).digest(), owner)
+            digest = hashlib.sha256(_memory(owner).data).digest()
+            first = self._computed.get(digest)
+            owner = self._computed[digest] = self._spilled(owner) if first is None else first
             self._known[id(owner)] = owner
+        return owner
+
+    def _spilled(self, owner: Array) -> Array:
+        """Itself, or in a large model its bytes in a mapped file. Without room on the disk it only costs memory."""
+        held = (each.nbytes for each in self._known.values())
+        if owner.nbytes >= SMALLEST_MAPPED_BYTES and owner.nbytes + sum(held) > MOST_UNMAPPED_BYTES:
+            with suppress(OSError):
+                if not self._spill or self._spill.room_bytes < owner.nbytes:
+                    self._spill = SpillFile(owner.nbytes)
+                return self._spill.add(_memory(owner))
         return owner
 
     def _view(self, owner: Array, like: Array, offset: int) -> Array:

@@ -53,7 +53,7 @@ def test_one_source_packed_in_two_ways_is_two_constants(model):
 
 
 def test_large_constants_arrive_whole(model):
-    blobs = [secrets.token_bytes(size) for size in (4097, 1_000_003)]
+    blobs = [secrets.token_bytes(size) for size in (1025, 1_000_003)]
     session = model.load(plan_of_memories(*(Memory("constant", len(each), data=each) for each in blobs)))
     assert [session.read(index) for index in range(2)] == blobs
 
