@@ -1,13 +1,15 @@
-"""Writes the files that every later version must read, into tests/modelfile/golden/VERSION.
+"""Writes the files that every later version must read, into tests/modelfile/golden/NAME.
 
-    python -m scripts.write_golden
+    python -m scripts.write_golden [NAME]
 
-Run it for a release that adds to the schema or to the IR. It never replaces a folder.
+Run it for a release that adds to the schema or to the IR. NAME defaults to the version.
+It never replaces a folder.
 """
 
 import json
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,6 +24,7 @@ from edgekit.deployment import export, tuning_store
 from edgekit.ir import Array
 from edgekit.plan import Schedule
 from runner.build import ROOT
+from tests.frontends.tflite.signatures import save_signatures, turns
 from tests.modelfile.every_operator import INPUTS, every_operator
 from tests.runner.samples import HOLLOW, adding, file_of, for_hollow
 
@@ -72,6 +75,16 @@ def write_network(folder: Path) -> None:
     export(model, folder / "exported.ekm", targets=["adreno"])
 
 
+def write_signatures(folder: Path) -> None:
+    """Three signatures that share a variable, and LiteRT's results as they take turns."""
+    kinds = ("add", "read", "write")
+    with tempfile.TemporaryDirectory() as scratch:
+        source = save_signatures(Path(scratch), *kinds)
+        export(convert(source), folder / "signatures.ekm")
+        steps = [{"entry": kind, "x": feed["x"].tolist(), "y": y.tolist()} for kind, feed, y in turns(source, kinds, 2)]
+    (folder / "signatures.json").write_text("[" + ",\n ".join(map(json.dumps, steps)) + "]\n")
+
+
 def write_tuning(folder: Path) -> None:
     schedules = {"a task": Schedule("direct", (4, 2), (8, 4, 1), "image"), "another": Schedule("split")}
     tuning_store.record(HOLLOW, schedules)
@@ -79,12 +92,12 @@ def write_tuning(folder: Path) -> None:
 
 
 def main() -> None:
-    version = __version__
-    folder = ROOT / "tests" / "modelfile" / "golden" / version
+    name = sys.argv[1] if sys.argv[1:] else __version__
+    folder = ROOT / "tests" / "modelfile" / "golden" / name
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as cache:
         os.environ["EDGEKIT_CACHE"] = cache  # so that nobody's own tuning gets into the files
-        for write in (write_schema, write_operators, write_network, write_tuning):
+        for write in (write_schema, write_operators, write_network, write_signatures, write_tuning):
             write(folder)
     (folder / "binaries.ekm").write_bytes(file_of(adding(), for_hollow(adding())))
 

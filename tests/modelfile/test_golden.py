@@ -95,6 +95,26 @@ def test_an_app_runs_an_exported_file(release, tmp_path):
         assert_sums_up(release, lambda x: model.predict(x, None)[0])
 
 
+@pytest.mark.parametrize("folder", [each for each in RELEASES if each.name != "0.1.0"], ids=lambda each: each.name)
+@pytest.mark.filterwarnings("ignore:the model keeps state")
+def test_stored_signatures_share_their_variable(folder, tmp_path):
+    file = folder / "signatures.ekm"
+    with (
+        edgekit.deploy(file, "local") as predictor,
+        Model(file, opencl_library=fake_driver(tmp_path, real=POCL)) as app,
+    ):
+        for step in json.loads((folder / "signatures.json").read_text()):
+            x = np.float32(step["x"])
+            app.select(step["entry"])
+            for y in (app.predict(x)[0], predictor.predict(x, entry=step["entry"])["y"]):
+                assert_allclose(y, step["y"], rtol=1e-6)
+
+
+def test_the_files_of_version_2_hold_packed_weights():
+    for stored in modelfile.read(Path(__file__).parent / "golden/format-2/exported.ekm").entries[0].plans:
+        assert any(memory.packing for memory in stored.plan.memories)
+
+
 def test_an_app_finds_its_devices_binaries_and_trims_a_counted_output(release, tmp_path):
     with Model(release / "binaries.ekm", opencl_library=fake_driver(tmp_path)) as model:
         assert model.info.programs_compiled == 0
