@@ -20,6 +20,7 @@ MOVING = (op.View, op.Concat, op.Pad, op.Gather, op.GatherElements, op.Scatter, 
 CARRYING = (*MOVING, op.Elementwise, op.Reduce, op.Cumulative, op.Resample)
 """Their results are of the same kind as their operands: sums and selections of coordinates are coordinates."""
 
+LARGEST_WHOLE = 2048
 SMALLEST_MASK = 1e3
 DEEPEST_TRANSFORM = 8  # a product over so few terms moves coordinates; a deeper one is a layer of the network
 
@@ -27,25 +28,30 @@ DEEPEST_TRANSFORM = 8  # a product over so few terms moves coordinates; a deeper
 def float_values(graph: Graph) -> dict[Value, str]:
     """Each with the reason. Constants are among them, which matters for those that are weights."""
     # Values that no layer of the network has touched: inputs, constants, and simple arithmetic on them.
-    learned = _forward(graph, lambda node, found: not isinstance(node.operator, CARRYING) or _reads(node, found))
+    learned = _forward(graph, lambda node, found: _is_layer(node) or _reads(node, found))
     kinds: dict[str, Iterable[Value]] = {
         "it accumulates": (
             node.output for node in graph.nodes if isinstance(node.operator, op.Scatter) and node.operator.accumulates
         ),
         "it is made from integers": _forward(graph, _is_made_from_integers),
+        "it holds whole numbers": _numbers(graph),
         "it holds a mask": _masks(graph, learned),
         "it leads to an index, an angle or a coordinate": _backward(
             graph, _places(graph), lambda node: _carries_places(node, learned)
         ),
-        "a choice is made by it": _backward(
-            graph, _scores(graph), lambda node: isinstance(node.operator, (op.Elementwise, op.View, op.Concat))
-        ),
+        "a choice is made by it": _backward(graph, _scores(graph), _keeps_ranks),
     }
     return {value: why for why, values in reversed(kinds.items()) for value in values if value.dtype == FLOAT32}
 
 
 def _kind(node: Node) -> str:
     return getattr(node.operator, "kind", "")
+
+
+def _is_layer(node: Node) -> bool:
+    if isinstance(node.operator, op.MatMul):  # a mask may be the product of a column of flags and a row
+        return node.inputs[0].shape[-1] > 1
+    return not isinstance(node.operator, (*CARRYING, op.Pool))
 
 
 def _reads(node: Node, values: set[Value]) -> bool:
@@ -92,6 +98,22 @@ def _is_made_from_integers(node: Node, found: set[Value]) -> bool:
         return not found.isdisjoint(computed)
     carries = isinstance(node.operator, CARRYING) and _kind(node) not in BOUNDED
     return carries and bool(computed) and found.issuperset(computed)
+
+
+def _is_table_of_numbers(value: Value) -> bool:
+    """Such as ids, which a model keeps as floats. The first few tell most tables apart."""
+    if value.data is None or value.dtype != FLOAT32 or value.size < 2:
+        return False
+    whole = all((part == np.rint(part)).all() for part in (value.data.flat[:64], value.data))
+    return whole and bool(np.abs(value.data).max() > LARGEST_WHOLE)
+
+
+def _numbers(graph: Graph) -> set[Value]:
+    looked_up = (node.inputs[0] for node in graph.nodes if isinstance(node.operator, op.Gather | op.GatherElements))
+    tables = set(filter(_is_table_of_numbers, looked_up))
+    return tables | _forward(
+        graph, lambda node, found: isinstance(node.operator, MOVING) and (_reads(node, found) or _reads(node, tables))
+    )
 
 
 def _masks(graph: Graph, learned: set[Value]) -> set[Value]:
@@ -150,7 +172,14 @@ def _places(graph: Graph) -> Iterable[Value]:
 def _carries_places(node: Node, learned: set[Value]) -> bool:
     if isinstance(node.operator, op.MatMul):
         return node.inputs[0].shape[-1] <= DEEPEST_TRANSFORM or not _reads(node, learned)
-    return isinstance(node.operator, CARRYING)
+    if isinstance(node.operator, op.Conv):
+        return node.inputs[1].size <= DEEPEST_TRANSFORM * node.inputs[1].shape[0] or not _reads(node, learned)
+    return isinstance(node.operator, (*CARRYING, op.Pool))
+
+
+def _keeps_ranks(node: Node) -> bool:
+    picks = isinstance(node.operator, op.Reduce | op.Pool) and _kind(node) in ("max", "maximum", "minimum")
+    return picks or isinstance(node.operator, (*MOVING, op.Elementwise, op.Softmax, op.Resample))
 
 
 def _scores(graph: Graph) -> Iterable[Value]:

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from edgekit import reference
 from edgekit.ir import Array, Builder, DType, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import FLOAT64_NOTICE
 from edgekit.ir.values import FLOAT32
 
 FLOAT64 = np.dtype(np.float64)
-NOTICE = "float64 tensors are computed in float32"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +66,11 @@ class SourceBuilder(Builder):
 
     @property
     def has_float64_data(self) -> bool:
-        return NOTICE in self.notices
+        return FLOAT64_NOTICE in self.notices
 
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> Value:
         if np.dtype(dtype) == FLOAT64:
-            self.notices.append(NOTICE)
+            self.notices.append(FLOAT64_NOTICE)
         return super().input(name, dtype, shape)
 
     def constant(self, data: ArrayLike, dtype: DTypeLike | None = None) -> Value:
@@ -82,7 +82,7 @@ class SourceBuilder(Builder):
     def cast(self, x: Value, dtype: DTypeLike) -> Value:
         y, is_float64 = super().cast(x, dtype), np.dtype(dtype) == FLOAT64
         if is_float64 and x.data is None:
-            self.notices.append(NOTICE)
+            self.notices.append(FLOAT64_NOTICE)
         if y.data is None or source_type(x) == FLOAT64:
             return y
         if is_float64 or (y.dtype == FLOAT32 and x.size == 1 and not x.is_float):
@@ -102,7 +102,7 @@ class SourceBuilder(Builder):
                 else outputs
             )
         if outputs[0].data is None:
-            self.notices.append(NOTICE)
+            self.notices.append(FLOAT64_NOTICE)
             return outputs
         results = reference.evaluate(operator, list(map(_widened, inputs)))
         if isinstance(operator, op.Broadcast):  # which takes no memory

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgekit.ir import Array, Graph, Node, Port, StateKey, Value
 from edgekit.ir import operators as op
-from edgekit.ir.operators.elementwise import COMPARISONS
+from edgekit.ir.operators.elementwise import COMPARISONS, FLOAT_FUNCTIONS
 from edgekit.ir.values import FLOAT16
 from edgekit.reference import run_nodes
 from edgekit.reference.interpreter import contents
@@ -158,6 +158,7 @@ def exact_outputs(node: Node, results: Sequence[Array], exact: set[Value]) -> Se
     if not all(each in exact or each.data is not None for each in node.inputs):
         return choice_of(node) if chooses(node) else ()
     counts = not mixes(node) or (isinstance(node.operator, COUNTING) and not weights_of(node))
+    counts = counts and kind(node) not in (FLOAT_FUNCTIONS | {"power"}) - ROUNDINGS
     pairs = zip(node.outputs, results, strict=True)
     return [value for value, array in pairs if not value.is_float or (counts and _is_whole(array))]
 
@@ -167,7 +168,9 @@ def _holds_flags(array: Array) -> bool:
 
 
 def _is_whole(array: Array) -> bool:
-    return bool((array == np.rint(array)).all())
+    """Every float from 2**24 on is whole, rounded or not. One such number, used throughout, is a mask's."""
+    sizes = np.abs(array, dtype=np.float32)
+    return bool((array == np.rint(array)).all() and (sizes[sizes >= 2**24] == sizes.max(initial=0)).all())
 
 
 def same_structure(a: Graph, b: Graph) -> bool:

@@ -28,14 +28,19 @@ class Case:
     def __init__(self, reference: Reference, inputs: Mapping[str, Array]) -> None:
         self.reference = reference
         self.record = reference.run(inputs)
-        self.baseline = Baseline(reference.graph, inputs, self.record.values, reference.nudged)
+        self.baseline = Baseline(reference.graph, self.record.inputs, self.record.values, reference.nudged)
         self._lock = threading.Lock()
 
     def judge(
         self, actual: Mapping[str, Array], choices: Mapping[Value, Array], tolerance: Scaled | Plain
     ) -> list[OutputResult]:
         with self._lock:
-            return judge_outputs(self.baseline, actual, self.record.expected, tolerance, choices, self._source_ties)
+            results = judge_outputs(self.baseline, actual, self.record.expected, tolerance, choices, self._source_ties)
+            carried = {state.following for state in self.reference.graph.states}
+            ports = {port.name for port in self.reference.graph.outputs if port.value in carried}
+            if any(each.changed_choices and each.name in ports for each in results):
+                self.reference.resume_from(self.record)
+            return results
 
     def source_fault(self) -> Fault | None:
         """Whether a node of the import, or a pass, computes something else than the source model."""

@@ -77,7 +77,9 @@ def peers(array: Array) -> Array:
     counts = np.bincount(exponents.ravel("K"), minlength=255)
     occupied = np.flatnonzero(counts[1:]) + 1
     gaps = np.diff(occupied) - 1
-    ends = occupied[:-1][(gaps >= NARROWEST_GAP) & (gaps * np.cumsum(counts[occupied])[:-1] >= UNLIKELY)]
+    wide = gaps >= NARROWEST_GAP
+    members = np.diff(np.cumsum(counts[occupied])[:-1][wide], prepend=0)
+    ends = occupied[:-1][wide][gaps[wide] * members >= UNLIKELY]
     if not ends.size:
         return np.asarray(top)
     tops = np.array([*(sizes.max(initial=0, where=exponents <= end) for end in ends), top])

@@ -67,7 +67,8 @@ class Scales:
         if isinstance(operator, op.Softmax):  # its logarithm, whose unit is 1 however sure the best class is
             return np.asarray(np.fmax(_bounded(scales[0], result), 1))
         if not isinstance(operator, op.Elementwise):
-            return _bounded(evaluate(operator, [scales[0], *arrays[1:]])[0], result)
+            loses = analysis.kind(node) in ("max", "maximum") and arrays[0] <= -0.9 * scales[0]  # as a mask does
+            return _bounded(evaluate(operator, [np.where(loses, 0, scales[0]), *arrays[1:]])[0], result)
         if isinstance(operator, op.Cast):
             return scales[0]
         if isinstance(operator, op.Quantize):
@@ -140,5 +141,6 @@ def _response(node: Node, arrays: Sequence[Array], scales: Sequence[Array]) -> A
 
 
 def _bounded(scale: Array, result: Array) -> Array:
-    """No less than the element itself, and no more than its peers: terms that cancel lend nothing."""
-    return np.asarray(np.fmax(np.fmin(magnitude(scale), peers(result)), magnitude(result)))
+    """No less than the element itself, and no more than the largest: terms that cancel lend nothing."""
+    sizes = magnitude(result)
+    return np.asarray(np.fmax(np.fmin(magnitude(scale), sizes.max(initial=0)), sizes))

@@ -43,6 +43,28 @@ CASES = {
         {"picture": normal(1, 1, 2, 4000), "base": normal(1, 8, 3, scale=0.3)},
         {"theta": np.float32([[0.9001, 0], [0.1003, 0.1], [0.2, 0.1]]), "shape": [1, 1, 8, 2]},
     ),
+    "angles from a convolution": (
+        "(int64[1,1,8] at) => (float[1,16,8] y) { p = Cast<to=1>(at) a = Conv(p, f) y = Sin(a) }",
+        {"at": LATE.reshape(1, 1, 8)},
+        {"f": FREQUENCIES.reshape(16, 1, 1)},
+    ),
+    "a table of ids": (
+        "(int64[3] at) => (float[3] y) { id = Gather(ids, at) y = Sub(id, first) }",
+        {"at": np.array([1, 3, 6])},
+        {"ids": np.float32(LATE), "first": 4101.0},
+    ),
+    "scores behind a softmax": (
+        "(float[200,16] x) => (int64[200,1] y) { s = Gemm(x, w, b) p = Softmax(s) y = ArgMax<axis=1>(p) }",
+        {"x": normal(200, 16)},
+        {"w": np.eye(16, dtype=np.float32), "b": np.full(16, 1000, np.float32)},
+    ),
+    "a mask that is pooled": (
+        f"""(float[4,1,16] x, float[4,1,32] mask) => (float[4,1,16] y) {{
+            {SCORES} kept = MaxPool<kernel_shape=[2], strides=[2]>(mask)
+            off = Sub(one, kept) bias = Mul(off, low) sum = Add(s, bias) y = Softmax(sum) }}""",
+        {"x": normal(4, 1, 16), "mask": PADDING.repeat(2, axis=1)[:, None]},
+        {"w": normal(16, 16, scale=0.3), "one": 1.0, "low": -1e9},
+    ),
     "a mask that is computed": (
         f"""(float[4,16] x, float[4,16] mask) => (float[4,16] y) {{
             {SCORES} off = Sub(mask, one) bias = Mul(off, huge) sum = Add(s, bias) y = Softmax(sum) }}""",

@@ -75,6 +75,23 @@ def test_float64_inside_a_float32_model_gets_no_allowance_for_rounding(tmp_path,
     assert (result.passed, result.fault.kind) == (False, "float64")
 
 
+def test_times_that_float32_makes_equal_fail_however_large_they_are(tmp_path, local_device):
+    model = network(tmp_path, "(double[64] x) => (double[64] y) { y = Add(x, late) }", late=np.array(30.5))
+    assert verdict(model, local_device, inputs=[1.7e9 + np.arange(64)]).fault.kind == "float64"
+
+
+def test_a_last_cast_to_float64_leaves_float32_its_spread(tmp_path, local_device):
+    text = CANCELLING.replace("(float[8,32] y)", "(double[8,32] z)").replace("ones)", "ones) z = Cast<to=11>(y)")
+    model = network(tmp_path, text, w=normal(32, 32, scale=0.2), lift=3000.0, ones=np.ones(32, np.float32))
+    result = verdict(model, local_device)
+    assert (result.passed, result.outputs[0].relative_error > 1e-4) == (True, True)
+
+
+def test_a_function_of_integers_is_not_exact_because_it_is_huge(tmp_path, local_device):
+    model = network(tmp_path, "(int64[24] x) => (float[24] y) { f = Cast<to=1>(x) y = Exp(f) }")
+    assert verdict(model, local_device, inputs=[np.arange(17, 41)]).passed
+
+
 def test_a_verdict_names_the_precision_that_ran(residual, local_device):
     expected = "fp16-math" if local_device.description.half_arithmetic else "fp16"
     assert verdict(residual, local_device, precision="fp16-math", target="adreno").precision == expected

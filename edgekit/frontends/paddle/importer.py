@@ -7,13 +7,14 @@ from difflib import get_close_matches
 import numpy as np
 
 from edgekit.errors import UnsupportedModelError, UsageError
-from edgekit.frontends.float64 import NOTICE, SourceBuilder
+from edgekit.frontends.float64 import SourceBuilder
 from edgekit.frontends.paddle import operators  # noqa: F401  (fills the table)
 from edgekit.frontends.paddle.program import Block, Operation, Program
 from edgekit.frontends.paddle.table import CONVERTERS, Counted, Item, Result, binder_for
 from edgekit.frontends.refusals import Refusals
 from edgekit.frontends.request import ImportRequest
 from edgekit.ir import Array, Graph, Port, Trim, Value, limits
+from edgekit.ir.graph import FLOAT64_NOTICE
 from edgekit.ir.operators.base import require
 
 CONTROL_FLOW = ("if", "while", "select_input")
@@ -39,7 +40,7 @@ def import_program(program: Program, weights: Mapping[str, Array], request: Impo
 
     wide = {each for each, declared in program.types.items() if declared.element in FLOAT64}
     if not wide.isdisjoint([*program.inputs, *computed]):
-        graph.notices.append(NOTICE)
+        graph.notices.append(FLOAT64_NOTICE)
     for each in _overwritten_weights(program):
         graph.notices.append(f"the program overwrites its weight {each!r}. Every prediction starts from the saved one")
     ports = []

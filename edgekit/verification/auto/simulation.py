@@ -17,7 +17,8 @@ from edgekit.verification import analysis
 from edgekit.verification.arithmetic import HALF_SMALLEST
 from edgekit.verification.distances import distance, magnitude
 from edgekit.verification.outputs.baseline import Baseline
-from edgekit.verification.outputs.choices import class_axis, rank_scale, suppression_scales, threshold_gaps
+from edgekit.verification.outputs.choices import rank_scale, suppression_scales, threshold_gaps
+from edgekit.verification.outputs.classes import class_axis
 from edgekit.verification.running.nudging import NudgedRuns, with_choice
 from edgekit.verification.tolerance import HALF
 

@@ -17,6 +17,7 @@ from edgekit.verification.tolerance import HALF, Scaled
 SPREADS = 2.0  # "about as much": so many times the most that any nudged run moved
 FEWEST_RUNS, MOST_RUNS = 4, 32
 HOPELESS = 8.0  # times the largest allowance: more runs would not bring such an error within it
+FLOAT64_EXTENTS = 10.0  # the scale of float64 values is at most so many times the range that they span
 LIKE_SCALES = 2  # in powers of two
 
 
@@ -62,9 +63,13 @@ class Baseline:
         moves = self._spreads[value]
         return SPREADS * (_shared(moves, self.scale(value, tolerance)) if value in self.coarse else moves)
 
-    def allowed(self, port: Port, error: Array, tolerance: Scaled) -> Array:
+    def allowed(self, port: Port, expected: Array, error: Array, tolerance: Scaled) -> Array:
         """The allowance of an output, measured as far as it takes to tell whether `error` is within it."""
         stated = self.stated(port.value, tolerance)
+        if port.dtype == np.float64 and (
+            extent := _extent(expected)
+        ):  # such as times, which differ in their last digits
+            stated = np.fmin(stated, FLOAT64_EXTENTS * tolerance.share * extent)
         corner = tuple(map(slice, error.shape))  # an output may be cut to its count
         return self.measured(error, lambda: np.asarray((stated + self.spread(port.value, tolerance))[corner]))
 
@@ -88,6 +93,11 @@ class Baseline:
             move = np.nan_to_num(distance(array, contents(value, self.values)), posinf=0)
             self._spreads[value] = np.maximum(self._spreads.get(value, 0), move)
         self._runs += 1
+
+
+def _extent(array: Array) -> float:
+    finite = array[np.isfinite(array)]
+    return float(np.ptp(finite)) if finite.size else 0.0
 
 
 def _shared(moves: Array, scale: Array) -> Array:

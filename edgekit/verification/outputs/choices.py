@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.ir import Array, Node, Port, Value
+from edgekit.ir import Array, Node, Value
 from edgekit.ir import operators as op
 from edgekit.ir.operators.elementwise import FLOAT_FUNCTIONS
 from edgekit.reference import evaluate
@@ -26,15 +26,6 @@ class Followed:
     baseline: Baseline
     changes: Mapping[Node, int]
     """How many choices of each node were changed at a tie."""
-
-
-def class_axis(baseline: Baseline, port: Port) -> int | None:
-    """For an output that looks like a classifier's: one axis of scores for each item of the batch."""
-    value = port.value
-    axes = [axis for axis in range(value.rank > 1, value.rank) if value.shape[axis] != 1]
-    holds_scores = value.size and (value.is_float or value.dtype.itemsize == 1) and value not in baseline.exact
-    carried = any(state.following is value for state in baseline.graph.states)
-    return axes[0] if len(axes) == 1 and holds_scores and not carried and not port.trim else None
 
 
 def follow(baseline: Baseline, theirs: Mapping[Value, Array], tolerance: Scaled) -> Followed:

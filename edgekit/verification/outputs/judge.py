@@ -13,7 +13,8 @@ from edgekit.reference.interpreter import port_output
 from edgekit.verification import analysis
 from edgekit.verification.distances import beyond, distance, relative_error
 from edgekit.verification.outputs.baseline import Baseline
-from edgekit.verification.outputs.choices import Followed, class_axis, follow, ranks_tie
+from edgekit.verification.outputs.choices import Followed, follow, ranks_tie
+from edgekit.verification.outputs.classes import class_axis, classifier_axis
 from edgekit.verification.report.results import Agreement, OutputResult
 from edgekit.verification.tolerance import Plain, Scaled
 
@@ -67,13 +68,13 @@ def judge_output(
         passed = not comparison.mismatches
     else:
         error = distance(actual, expected)
-        allowed = baseline.allowed(port, error, tolerance)
+        allowed = baseline.allowed(port, expected, error, tolerance)
         comparison = _evidence(actual, expected, error, allowed)
         passed = not comparison.mismatches
         if passed and axis is not None:
             changed, untied = _changed_classes(baseline, port.value, actual, expected, axis, tolerance)
             passed, note = not untied, f"{untied} best class(es) changed without a tie" if untied else ""
-    agreement = None if axis is None else _agreement(actual, expected, axis)
+    agreement = None if axis is None or classifier_axis(port.value) is None else _agreement(actual, expected, axis)
     error_share = relative_error(actual, expected)
     return OutputResult(port.name, passed, error_share, comparison, actual, expected, note, agreement, changed)
 
@@ -111,7 +112,7 @@ def _changed_classes(
 ) -> tuple[int, int]:
     """How many best classes changed at a tie, and how many without one. Whoever reads scores takes the best."""
     theirs, ours = (each.argmax(axis, keepdims=True) for each in (expected, actual))
-    changed = np.take_along_axis(actual, theirs, axis) < np.take_along_axis(actual, ours, axis)
+    changed = np.take_along_axis(expected, ours, axis) < np.take_along_axis(expected, theirs, axis)
     if not changed.any():
         return 0, 0
     ties = ranks_tie(baseline, value, expected, theirs, np.where(changed, ours, theirs), axis, tolerance)
@@ -121,4 +122,9 @@ def _changed_classes(
 def _agreement(actual: Array, expected: Array, axis: int) -> Agreement:
     best = np.take_along_axis(actual, expected.argmax(axis, keepdims=True), axis)
     ranks = np.count_nonzero(~(actual <= best), axis=axis)
-    return Agreement(ranks.size, int(np.sum(ranks < 1)), int(np.sum(ranks < min(5, actual.shape[axis]))))
+    chosen = np.take_along_axis(expected, actual.argmax(axis, keepdims=True), axis).squeeze(axis)
+    return Agreement(
+        ranks.size,
+        int(np.sum((ranks < 1) & (chosen == expected.max(axis)))),
+        int(np.sum(ranks < min(5, actual.shape[axis]))),
+    )

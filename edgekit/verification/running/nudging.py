@@ -42,6 +42,8 @@ class NudgedRuns:
     """
 
     def __init__(self, graph: Graph, history: NudgedHistory | None = None) -> None:
+        self.in_float64: Collection[Node] = ()
+        """The source has no float32 roundings in these, so none is nudged: what float32 changes there is an error."""
         self._graph = graph
         self._history = history or NudgedHistory()
 
@@ -76,7 +78,7 @@ class NudgedRuns:
         wanted: Collection[Value],
     ) -> dict[Value, Array]:
         graph = self._graph
-        nudge = _Nudge(number, step, graph.narrows_float64)
+        nudge = _Nudge(number, step, self.in_float64)
         exact = analysis.exact_arguments(graph.arguments, values)
         readers = Counter([*wanted, *(value for node in graph.nodes for value in node.inputs)])
         for node in graph.nodes:
@@ -96,32 +98,30 @@ class NudgedRuns:
 
 
 class _Nudge:
-    """A source that computes in float64 has no float32 roundings to nudge: what float32 changes there is an error."""
-
-    def __init__(self, number: int, step: int, source_is_float64: bool) -> None:
+    def __init__(self, number: int, step: int, in_float64: Collection[Node]) -> None:
         self._random = np.random.default_rng([number // 2, step])
         self._direction = np.int8(1 - 2 * (number % 2))
-        self._step = 0.0 if source_is_float64 else FLOAT_STEP
+        self._in_float64 = in_float64
 
     def operands(self, node: Node, arrays: list[Array], exact: set[Value]) -> list[Array]:
         """Rounding inside a node is as if its operands had been a little different. That shows where terms cancel."""
-        if not (analysis.mixes(node) or analysis.rounds_to_steps(node)):
+        if node in self._in_float64 or not (analysis.mixes(node) or analysis.rounds_to_steps(node)):
             return arrays
         first = node.inputs[0] if node.inputs[0].data is None else node.inputs[-1]
         for index, value in enumerate(node.inputs):
             nudged = value is first or isinstance(node.operator, op.Attention)
             if nudged and value.is_float and value not in exact:
-                amount = unmasked_magnitude(arrays[index]) * (self._step * _steps(node))
+                amount = unmasked_magnitude(arrays[index]) * (FLOAT_STEP * _steps(node))
                 arrays[index] = self._moved(arrays[index], amount)
         return arrays
 
     def result(self, node: Node, array: Array) -> Array:
         if array.dtype == FLOAT16 and (rounds(node) or isinstance(node.operator, op.Cast)):
             return self._moved(array, half_slack(array, HALF_STEP))
-        if array.dtype.kind != "f" or not rounds(node):
+        if array.dtype.kind != "f" or not rounds(node) or node in self._in_float64:
             return array
-        amount = unmasked_magnitude(array) * (self._step * _steps(node))
-        return self._moved(array, amount + OPERATION_STEPS * self._step * saturates(node))
+        amount = unmasked_magnitude(array) * (FLOAT_STEP * _steps(node))
+        return self._moved(array, amount + OPERATION_STEPS * FLOAT_STEP * saturates(node))
 
     def _moved(self, array: Array, amount: Array) -> Array:
         shape = np.broadcast_shapes(array.shape, amount.shape)

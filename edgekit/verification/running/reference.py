@@ -7,7 +7,7 @@ from functools import cached_property
 from edgekit import passes
 from edgekit.conversion import Model, Source
 from edgekit.errors import UsageError
-from edgekit.ir import Array, Graph, StateKey, Value
+from edgekit.ir import Array, Graph, Node, StateKey, Value
 from edgekit.modelfile import Entry
 from edgekit.oracles.interface import NoReferenceError, Oracle
 from edgekit.reference import Interpreter, check_indices, run_nodes
@@ -59,6 +59,7 @@ class Reference:
         self.random = analysis.random_values(self.graph)
         self._state = state = state or HostState()
         self.nudged = NudgedRuns(self.graph, state.nudged)
+        self._resumed: Mapping[str, Array] = {}
         if source and source.has_runtime and not (state.oracle or state.unchecked):
             state.oracle = source.oracle(entry)
 
@@ -88,11 +89,14 @@ class Reference:
 
     def run(self, inputs: Mapping[str, Array]) -> HostRecord:
         graph, state, is_first = self.graph, self._state, self._state.latest is None
+        inputs, self._resumed = {**self._resumed, **inputs}, {}
         values = run_nodes(graph.nodes, analysis.arguments(graph, inputs, analysis.recall(graph, state.values)))
         check_indices(graph, values)  # before a runtime that would refuse them in its own words, or crash
         outputs = self._outputs(inputs)
         if missing := [port.name for port in self.entry.graph.outputs if port.name not in outputs]:
             raise UsageError(f"the reference is another model: it gives {', '.join(outputs)}, not {', '.join(missing)}")
+        if is_first and graph.narrows_float64 and self.tracer:
+            self.nudged.in_float64 = self._float64_nodes(self.tracer, inputs)
         if state.latest:
             state.latest[0].advance(state.latest[1])
         state.latest = self.nudged, inputs if graph.states else {}
@@ -100,6 +104,22 @@ class Reference:
         drawn = {port.name: port_output(port, values) for port in graph.outputs if port.value in self.random}
         shows_state = {port.value for port in graph.inputs}.issuperset(graph.arguments)
         return HostRecord(inputs, values, outputs, {**outputs, **drawn}, is_first or shows_state)
+
+    def resume_from(self, record: HostRecord) -> None:
+        """Makes the reference's state an input of the next run. After a tie each engine would go its own way."""
+        names = {port.value: port.name for port in self.graph.outputs}
+        sources = {state.current: names.get(state.following) for state in self.graph.states}
+        carried = ((port.name, sources.get(port.value)) for port in self.graph.inputs)
+        self._resumed = {name: record.expected[source] for name, source in carried if source}
+
+    def _float64_nodes(self, tracer: Oracle, inputs: Mapping[str, Array]) -> set[Node]:
+        """All but those that the source's runtime shows to give another type."""
+        named = {name: self.raw.producers.get(value) for name, value in self.raw.tensors.items()}
+        narrow, wide = set[str](), set[str]()
+        for name, array in tracer.trace(inputs, [name for name in named if named[name]]).items():
+            if node := named.get(name):
+                (wide if array.dtype == "float64" else narrow).update(node.sources)
+        return {node for node in self.graph.nodes if narrow.isdisjoint(node.sources) or wide & set(node.sources)}
 
     def _outputs(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         state = self._state

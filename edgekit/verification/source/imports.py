@@ -14,6 +14,7 @@ from edgekit.ir import operators as op
 from edgekit.ir.values import FLOAT16, format_shape
 from edgekit.reference.interpreter import contents, port_output
 from edgekit.verification import analysis
+from edgekit.verification.arithmetic import HALF_STEP, half_slack
 from edgekit.verification.distances import beyond, distance, peers
 from edgekit.verification.layers.rounding import slack_of
 from edgekit.verification.report.results import Fault
@@ -126,16 +127,21 @@ def _explained(
     if sum(map(analysis.mixes, nodes)) > MOST_SHAKEN_SUMS:
         rounds = any(isinstance(node.operator, op.Quantize) for node in nodes)
         return rounds and value.is_float and is_close(REQUANTISED_NODE, graph, value, values[value], theirs)
-    allowed = _allowed(share, graph, value, theirs) + slack_of(nodes, values, {})[value]
+    # A runtime may go on with the float32 that it has, and round only what it hands out as float16.
+    doubts = {each: half_slack(values[each], HALF_STEP) for each in analysis.boundary(nodes) if each.dtype == FLOAT16}
+    allowed = _allowed(share, graph, value, theirs) + slack_of(nodes, values, doubts)[value]
     return not beyond(distance(values[value], theirs), allowed).any()
 
 
 def _orders_equals(node: Node, values: Mapping[Value, Array]) -> bool:
-    """Runtimes sort equal scores in no fixed order."""
+    """Runtimes sort equal scores in no fixed order. Equal float16 ones may have differed inside the runtime."""
+    if isinstance(node.operator, op.ArgReduce) and node.inputs[0].dtype == FLOAT16:
+        scores, axis = contents(node.inputs[0], values), node.operator.axis
+        return bool(((scores == np.take_along_axis(scores, values[node.output], axis)).sum(axis) > 1).any())
     if isinstance(node.operator, op.TopK):
-        best = np.moveaxis(values[node.outputs[0]], node.operator.axis, -1)[..., None]
-        scores = np.moveaxis(contents(node.inputs[0], values), node.operator.axis, -1)[..., None, :]
-        return bool(((best == scores).sum(axis=-1) > 1).any())
+        ranked = np.sort(np.moveaxis(contents(node.inputs[0], values), node.operator.axis, -1))
+        leading = (ranked[..., ::-1] if node.operator.largest else ranked)[..., : node.operator.count + 1]
+        return bool((leading[..., 1:] == leading[..., :-1]).any())
     if isinstance(node.operator, op.NonMaxSuppression):
         rows, count = (values[each] for each in node.outputs)
         scores = contents(node.inputs[1], values)

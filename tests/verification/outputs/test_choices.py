@@ -73,3 +73,39 @@ def test_a_quotient_that_is_whole_is_no_tie(tmp_path, local_device):
     inputs = [{"a": np.float32([82, 7, 9]), "b": np.float32([41, 3, 2])}]
     assert verify(model, [local_device], inputs=inputs).passed
     assert not verify(model, [GlitchingDevice(local_device, 0, by_reciprocal, {})], inputs=inputs).passed
+
+
+HEADS = {
+    "items": "(float[200,16] y) { y = Gemm(x, w, b) }",
+    "probabilities": "(float[200,16] y) { s = Gemm(x, w, b) y = Softmax(s) }",
+    "tokens": "(float[1,200,16] y) { s = Gemm(x, w, b) y = Reshape(s, tokens) }",
+    "pixels": "(float[1,16,10,20] y) { s = Gemm(x, w, b) t = Transpose(s) y = Reshape(t, pixels) }",
+}
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_labels_that_a_reader_takes_from_scores_are_choices_too(tmp_path, head):
+    weights = normal(16, 1, scale=10) + normal(16, 16, scale=0.005)
+    shapes = {"tokens": [1, 200, 16], "pixels": [1, 16, 10, 20]}
+    model = network(tmp_path, f"(float[200,16] x) => {HEADS[head]}", w=weights, b=np.full(16, 600, "f4"), **shapes)
+    (output,) = edgekit.verify(model, inputs=normal(200, 16), precision="fp16").results[0].outputs
+    assert (output.passed, "without a tie" in output.note) == (False, True)
+    assert edgekit.verify(model, inputs=normal(200, 16), precision="auto").passed
+
+
+@pytest.mark.parametrize("choice", ["y = ArgMax<axis=1>(a)", "more = Greater(a, half) y = Cast<to=7>(more)"])
+def test_a_float16_model_may_choose_from_more_bits_than_it_shows(tmp_path, local_device, choice):
+    text = f"(float16[256,64] x) => (int64[256,N] y) {{ m = MatMul(x, w) a = Tanh(m) {choice} }}"
+    model = network(tmp_path, text, w=normal(64, 64, scale=0.2).astype("f2"), half=np.float16(0.5))
+    report = verify(model, [local_device])
+    assert report.passed, report
+
+
+def test_a_tie_that_enters_the_state_does_not_fail_the_next_step(tmp_path, local_device):
+    text = """(float[64,16] x, float[64,16] last) => (float[64,16] next, int64[64] y) {
+        sum = Add(x, last) s = MatMul(sum, w) y = ArgMax<axis=1, keepdims=0>(s) next = Gather(table, y)
+    }"""
+    model = convert(write(tmp_path / "m.onnx", text, w=normal(16, 8), table=normal(8, 16)), state={"next": "last"})
+    report = verify(model, [local_device], inputs=[normal(64, 16, seed=step) for step in range(120)], precision="fp16")
+    assert report.passed, report
+    assert report.results[0].outputs[1].changed_choices

@@ -172,3 +172,13 @@ def test_agreement_counts_where_the_references_best_class_ranks():
     first, second = judged(identity, scores, demoted), judged(identity, scores, lambda y: y)
     assert first.agreement == Agreement(count=3, top1=1, top5=2)
     assert (worse(second, first).passed, worse(second, first).agreement) == (False, Agreement(6, 4, 5))
+
+
+def test_a_value_near_zero_keeps_its_scale_beside_a_dead_channel():
+    def build(graph, x):
+        scaled = graph.multiply(product(np.eye(8, dtype=np.float32))(graph, x), np.float32([1e-8, *[1] * 7]))
+        return graph.add(scaled, np.float32([0, *[0.5] * 7]))
+
+    x = normal(64, 8)
+    x[5, 5] = -0.5 + 1e-7
+    assert judged(build, x, moved((5, 5), 1e-3), HALF).passed
