@@ -58,14 +58,10 @@ def _is_strided(data: Array) -> bool:
 def _plan_fault(plan: Plan, other: Plan) -> Fault | None:
     if len(other.layers) != len(plan.layers):
         return Fault("import", f"the file is not what this reference exports to, so its weights may differ: {AGAIN}")
-    # Format version 1 holds the weights of products packed, so only the outputs can show a change in them.
-    is_host_packed = not any(memory.packing for memory in plan.memories)
+    if any(each.packing for each in other.memories) and not any(each.packing for each in plan.memories):
+        return Fault("import", f"the file is of format version 1, whose packed weights cannot be compared: {AGAIN}")
     for index, (layer, twin) in enumerate(zip(plan.layers, other.layers, strict=True)):
-        if is_host_packed and other.packed_weights(twin):
-            matches = _constants(other, twin) <= _constants(plan, layer)
-        else:
-            matches = _operands(plan, layer) == _operands(other, twin)
-        if not matches:
+        if _operands(plan, layer) != _operands(other, twin):
             stale = f"the file was exported from another model, whose weights differ here: {AGAIN}"
             return layer_fault(plan, index, "import", stale)
     if not {each.blob_hash for each in other.memories if each.data} <= {each.blob_hash for each in plan.memories}:
@@ -76,10 +72,6 @@ def _plan_fault(plan: Plan, other: Plan) -> Fault | None:
 def _arguments(plan: Plan, layer: Layer) -> list[Memory | bytes]:
     arguments = (each for dispatch in plan.dispatches[layer.start : layer.stop] for each in dispatch.arguments)
     return [each if isinstance(each, bytes) else plan.memories[each] for each in arguments]
-
-
-def _constants(plan: Plan, layer: Layer) -> set[str]:
-    return {each.blob_hash for each in _arguments(plan, layer) if isinstance(each, Memory) and each.data}
 
 
 def _operands(plan: Plan, layer: Layer) -> list[object]:

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+import edgekit
+from edgekit.conversion import convert
 from edgekit.deployment import deploy
 from edgekit.verification import calibrate, verify
 from scripts.glitches import GlitchingDevice
-from tests.verification.networks import network, normal
+from tests.verification.networks import network, normal, write
 
 CHOICES = {
     "argmax": "(int64[64,1] y) { s = MatMul(x, w) y = ArgMax<axis=1>(s) }",
@@ -105,7 +107,7 @@ def test_a_tie_that_enters_the_state_does_not_fail_the_next_step(tmp_path, local
     text = """(float[64,16] x, float[64,16] last) => (float[64,16] next, int64[64] y) {
         sum = Add(x, last) s = MatMul(sum, w) y = ArgMax<axis=1, keepdims=0>(s) next = Gather(table, y)
     }"""
-    model = convert(write(tmp_path / "m.onnx", text, w=normal(16, 8), table=normal(8, 16)), state={"next": "last"})
+    model = convert(write(tmp_path / "m.onnx", text, w=normal(16, 64), table=normal(64, 16)), state={"next": "last"})
     report = verify(model, [local_device], inputs=[normal(64, 16, seed=step) for step in range(120)], precision="fp16")
     assert report.passed, report
     assert report.results[0].outputs[1].changed_choices
