@@ -31,7 +31,7 @@ MOST_LOADED_BYTES = 2**30
 
 def deploy(
     model: Model | Source,
-    device: Device | str | None = None,
+    device: SharedModel | Device | str | None = None,
     *,
     precision: Precision = "fp32",
     target: str | None = None,
@@ -40,6 +40,7 @@ def deploy(
     whole: Callable[[], Model | Source] | None = None,
 ) -> "Predictor":
     """Loads a model on a device. A device given by name is closed with the predictor; an open one is not.
+    Predictors that are given one `SharedModel` run on the same weights and state.
 
     `entry` is for the predictions that name none. Without it, they take the first signature's entry whose shapes fit
     their inputs. A Source is converted for each new set of shapes.
@@ -50,8 +51,11 @@ def deploy(
     entries = Entries(model, entry, whole)
     first = entries.first()
     with ExitStack() as owned:
-        opened = device if isinstance(device, Device) else owned.enter_context(open_device(device))
-        shared = owned.enter_context(SharedModel(opened, keep=True))
+        if isinstance(device, SharedModel):
+            shared = device
+        else:
+            opened = device if isinstance(device, Device) else owned.enter_context(open_device(device))
+            shared = owned.enter_context(SharedModel(opened, keep=True))
 
         def load_entry(entry: Entry) -> Loaded:
             return shared.load(prepare(entry), precision, target)

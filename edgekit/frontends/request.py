@@ -23,6 +23,8 @@ class Signature:
     name: str
     """Empty in formats that have only one."""
     inputs: tuple[DeclaredInput, ...]
+    has_variables: bool = False
+    """Whether it may reach a variable that the model's other signatures can reach too."""
 
 
 @dataclass(frozen=True)

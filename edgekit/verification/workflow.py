@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, repeat, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from edgekit.compiler.options import check_options
 from edgekit.conversion import Model
 from edgekit.deployment import Predictor, deploy
 from edgekit.deployment.input_checks import Inputs, route
+from edgekit.deployment.shared_model import SharedModel
 from edgekit.devices import Device, in_parallel, open_device
 from edgekit.errors import DeviceError, EdgekitError, InputError
 from edgekit.ir import Array
@@ -23,9 +25,9 @@ from edgekit.verification.generation import generate_inputs
 from edgekit.verification.outputs.coverage import Coverage
 from edgekit.verification.report.results import Report, Result
 from edgekit.verification.repro import write_repro
-from edgekit.verification.running.reference import Reference
+from edgekit.verification.running.reference import HostState, Reference
 from edgekit.verification.tolerance import Plain
-from edgekit.verification.verdict import Verdict
+from edgekit.verification.verdict import DeviceState, Verdict
 
 Measure = Callable[[Predictor], Mapping[str, Any]]
 
@@ -38,6 +40,8 @@ class Request:
     plain: Plain | None
     seed: int
     measure: Measure | None
+    sharing: Collection[str]
+    """The entries that share variables, and so are checked as one sequence."""
 
 
 def verify(
@@ -56,7 +60,7 @@ def verify(
 ) -> Report:
     """Checks every entry on each device. A device that fails does not stop the others. `auto` needs a calibrated model.
 
-    `inputs` is consumed one set at a time, each by the entry that it fits; for a model with state it is a sequence.
+    `inputs` is consumed one set at a time, by each signature that it fits; for a model with state it is a sequence.
     `layers` makes the report's text show every layer. `measure` is called with each predictor once it has been
     checked, and its findings join the result.
     """
@@ -65,12 +69,13 @@ def verify(
     plain = Plain(**given) if given else None
     references: dict[str, Reference] = {}
     coverages: dict[str, Coverage] = {}
+    sharing, state = _sharing(model), HostState()
     with ExitStack() as stack:
-        request = Request(model, precision, target, plain, seed, measure)
+        request = Request(model, precision, target, plain, seed, measure, sharing)
         checks = [DeviceCheck(device, request, stack.enter_context(ExitStack())) for device in devices]
-        for entry, arrays in _input_sets(model, inputs, seed):
+        for entry, arrays in _input_sets(request, inputs):
             if entry.name not in references:
-                reference = references[entry.name] = Reference(model, entry)
+                reference = references[entry.name] = Reference(model, entry, state if entry.name in sharing else None)
                 coverages[entry.name] = Coverage(reference.graph, bool(reference.random))
             case = Case(references[entry.name], arrays)
             coverages[entry.name].observe(case.baseline, case.record.expected)
@@ -106,19 +111,39 @@ class DeviceCheck:
         self._request = request
         self._owned = owned
         self._predictors: dict[str, Predictor] = {}
+        self._model: SharedModel | None = None
+        self._together: list[Verdict] = []
+        """Those whose plans are in that model, as they would be in an app."""
+        self._state = DeviceState()
         self._measurements: dict[str, Mapping[str, Any]] = {}
 
     def check(self, case: Case) -> None:
-        request, entry = self._request, case.reference.entry.name
+        name = case.reference.entry.name
+        if name not in self.verdicts:
+            self._load(case.reference)
+        verdict = self.verdicts[name]
+        verdict.check(case)
+        if verdict.crashed and verdict in self._together:  # their runner is gone
+            for each in self._together:
+                each.crashed = True
+            self._model, self._together = None, []
+
+    def _load(self, reference: Reference) -> None:
+        """An entry with state of its own gets a model of its own, so that its sequence starts from a reset."""
+        request, entry = self._request, reference.entry
         if isinstance(self._device, str):
             self._device = self._owned.enter_context(open_device(self._device))
-        if entry not in self.verdicts:
-            predictor = deploy(
-                request.model, self._device, precision=request.precision, target=request.target, entry=entry
-            )
-            self._predictors[entry] = self._owned.enter_context(predictor)
-            self.verdicts[entry] = Verdict(predictor.loaded, case.reference, request.plain)
-        self.verdicts[entry].check(case)
+        shares, model = entry.name in request.sharing, None
+        if shares or not entry.graph.states:
+            model = self._model = self._model or self._owned.enter_context(SharedModel(self._device, keep=True))
+        predictor = deploy(
+            request.model, model or self._device, precision=request.precision, target=request.target, entry=entry.name
+        )
+        self._predictors[entry.name] = self._owned.enter_context(predictor)
+        verdict = Verdict(predictor.loaded, reference, request.plain, self._state if shares else None)
+        self.verdicts[entry.name] = verdict
+        if model:
+            self._together.append(verdict)
 
     def measure(self) -> None:
         if measure := self._request.measure:
@@ -145,13 +170,29 @@ def _on_each(checks: Sequence[DeviceCheck], job: Callable[[DeviceCheck], None]) 
             raise outcome
 
 
-def _input_sets(
-    model: Model, inputs: Iterable[Inputs] | None, seed: int
-) -> Iterator[tuple[Entry, Mapping[str, Array]]]:
-    entries = model.contents.entries
-    if inputs is None:
-        return ((entry, arrays) for entry in entries for arrays in generate_inputs(entry.graph, seed))
-    return route(entries, inputs)
+def _sharing(model: Model) -> set[str]:
+    """The source has a say, so that a conversion that has lost a variable does not choose its own, easier check."""
+    declared = {each.name for each in model.source.signatures if each.has_variables} if model.source else set()
+    variables, entries = model.shared_variables, model.contents.entries
+    found = [e for e in entries if e.signature in declared or any(state.name in variables for state in e.graph.states)]
+    return {each.name for each in found} if len({each.signature for each in found}) > 1 else set()
+
+
+def _input_sets(request: Request, inputs: Iterable[Inputs] | None) -> Iterator[tuple[Entry, Mapping[str, Array]]]:
+    """Entries that share variables take turns, so that each meets what the others have written."""
+    entries = request.model.contents.entries
+    if inputs is not None:
+        return route(entries, inputs)
+    sets = {each.name: zip(repeat(each), generate_inputs(each.graph, request.seed)) for each in entries}
+    sharing = sorted((each for each in entries if each.name in request.sharing), key=_reads_state)
+    rounds = zip_longest(*(sets.pop(each.name) for each in sharing))
+    return chain(filter(None, chain.from_iterable(rounds)), *sets.values())
+
+
+def _reads_state(entry: Entry) -> bool:
+    """Those that only write go first, since LiteRT fails to read a variable that has no value yet."""
+    graph = entry.graph
+    return any(graph.consumers[state.current] or state.current in graph.results for state in graph.states)
 
 
 def _with_repros(results: list[Result], checks: Sequence[DeviceCheck], folder: Path) -> list[Result]:

@@ -41,6 +41,11 @@ def describe(path: Path) -> list[Signature]:
                 _declare(name, model.subgraphs[boundary.subgraph].tensors[index])
                 for name, index in boundary.inputs.items()
             ),
+            any(
+                type_name(tensor) == "resource"
+                for index in tflite_file.reached_subgraphs(model, [boundary.subgraph])
+                for tensor in model.subgraphs[index].tensors
+            ),
         )
         for boundary in tflite_file.boundaries(model)
     ]

@@ -80,6 +80,7 @@ def calibrate(model: Model, inputs: Iterable[Inputs] | None = None, seed: int = 
             chosen[entry.name] = search.choose(list(generate_inputs(graph, seed + GENERATED_SEED)))
         elsewhere = {each for name, found in origins.items() if name != entry.name for each in found}
         reasons = dict.fromkeys(_from_origins(entry, elsewhere), "it is needed at another shape") | chosen[entry.name]
+        reasons |= dict.fromkeys(_around(graph, model.shared_variables), "it meets a variable of several signatures")
         entries.append(_keeping(entry, reasons))
         for value in filter(reasons.__contains__, search.halves):
             tensor = f"{'output' if value.data is None else 'weights'} {value}"
@@ -88,6 +89,16 @@ def calibrate(model: Model, inputs: Iterable[Inputs] | None = None, seed: int = 
         fractions.append(in_half / max(search.activation_elements, 1))
     warnings, everywhere = (GUESSED,) if guessed else (), frozenset[Origin]().union(*origins.values())
     return Calibration(model.with_entries(entries), tuple(kept), min(fractions), warnings, everywhere)
+
+
+def _around(graph: Graph, variables: Collection[str]) -> list[Value]:
+    """All that goes into these variables or is computed with them. An entry is calibrated alone, so it sees neither
+    what other signatures put there nor what they make of it.
+    """
+    states = [state for state in graph.states if state.name in variables]
+    read = analysis.downstream(graph, lambda node: any(state.current in node.inputs for state in states))
+    nodes = analysis.segment(graph, [*read, *(state.following for state in states)], lambda _: False)
+    return [value for node in nodes for value in (*node.outputs, *analysis.weights_of(node)) if value.dtype == FLOAT32]
 
 
 def _takes_inputs(graph: Graph) -> bool:

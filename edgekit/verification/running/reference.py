@@ -60,6 +60,7 @@ class Reference:
         self._state = state = state or HostState()
         self.nudged = NudgedRuns(self.graph, state.nudged)
         self._resumed: Mapping[str, Array] = {}
+        self._has_run = False
         if source and source.has_runtime and not (state.oracle or state.unchecked):
             state.oracle = source.oracle(entry)
 
@@ -88,9 +89,10 @@ class Reference:
         return self.source
 
     def run(self, inputs: Mapping[str, Array]) -> HostRecord:
-        graph, state, is_first = self.graph, self._state, self._state.latest is None
+        graph, state = self.graph, self._state
+        carried, is_first, self._has_run = analysis.recall(graph, state.values), not self._has_run, True
         inputs, self._resumed = {**self._resumed, **inputs}, {}
-        values = run_nodes(graph.nodes, analysis.arguments(graph, inputs, analysis.recall(graph, state.values)))
+        values = run_nodes(graph.nodes, analysis.arguments(graph, inputs, carried))
         check_indices(graph, values)  # before a runtime that would refuse them in its own words, or crash
         outputs = self._outputs(inputs)
         if missing := [port.name for port in self.entry.graph.outputs if port.name not in outputs]:
@@ -103,7 +105,7 @@ class Reference:
         state.values |= analysis.remember(graph, values)
         drawn = {port.name: port_output(port, values) for port in graph.outputs if port.value in self.random}
         shows_state = {port.value for port in graph.inputs}.issuperset(graph.arguments)
-        return HostRecord(inputs, values, outputs, {**outputs, **drawn}, is_first or shows_state)
+        return HostRecord(inputs, values, outputs, {**outputs, **drawn}, not carried or shows_state)
 
     def resume_from(self, record: HostRecord) -> None:
         """Makes the reference's state an input of the next run. After a tie each engine would go its own way."""

@@ -7,6 +7,7 @@ import pytest
 from edgekit.compiler.options import CompileOptions
 from edgekit.conversion import convert
 from edgekit.deployment import Loaded, plan_for
+from edgekit.deployment.shared_model import SharedModel
 from edgekit.verification import verify
 from scripts import mutate
 from tests.verification.networks import normal, with_plan, write
@@ -34,14 +35,14 @@ def test_a_planted_fault_is_found_in_its_layer_unasked(residual, local_device, p
 
 
 @pytest.fixture
-def tamper(local_device, monkeypatch):
+def tamper(monkeypatch):
     """Makes the device change a layer's output after the layer ran by itself."""
 
     def install(layer, change):
-        load = local_device.load
+        load = SharedModel.load_plan
 
-        def loading(plan, keep=False):
-            session = load(plan, keep)
+        def loading(model, entry, plan):
+            session = (loaded := load(model, entry, plan)).session
             run, (placement,) = session.run, layer.outputs
 
             def running(start=0, stop=None):
@@ -52,9 +53,9 @@ def tamper(local_device, monkeypatch):
                     session.write(placement.memory, held)
 
             session.run = running
-            return session
+            return loaded
 
-        monkeypatch.setattr(type(local_device), "load", staticmethod(loading))
+        monkeypatch.setattr(SharedModel, "load_plan", loading)
 
     return install
 
