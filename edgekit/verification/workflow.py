@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, repeat, zip_longest
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from edgekit.verification.outputs.coverage import Coverage
 from edgekit.verification.report.results import Report, Result
 from edgekit.verification.repro import write_repro
 from edgekit.verification.running.reference import HostState, Reference
+from edgekit.verification.signatures import in_turns, sharing_entries
 from edgekit.verification.tolerance import Plain
 from edgekit.verification.verdict import DeviceState, Verdict
 
@@ -69,7 +70,7 @@ def verify(
     plain = Plain(**given) if given else None
     references: dict[str, Reference] = {}
     coverages: dict[str, Coverage] = {}
-    sharing, state = _sharing(model), HostState()
+    sharing, state = sharing_entries(model), HostState()
     with ExitStack() as stack:
         request = Request(model, precision, target, plain, seed, measure, sharing)
         checks = [DeviceCheck(device, request, stack.enter_context(ExitStack())) for device in devices]
@@ -86,7 +87,8 @@ def verify(
         if not references:
             raise InputError("there are no inputs to verify on")
         _on_each(checks, DeviceCheck.measure)
-        results = [check.result(reference) for check in checks for reference in references.values()]
+        checked = [references[name] for name in model.entries if name in references]
+        results = [check.result(reference) for check in checks for reference in checked]
         results = [replace(result, generated_inputs=inputs is None) for result in results]
         if repro is not None:
             results = _with_repros(results, checks, Path(repro))
@@ -170,29 +172,13 @@ def _on_each(checks: Sequence[DeviceCheck], job: Callable[[DeviceCheck], None]) 
             raise outcome
 
 
-def _sharing(model: Model) -> set[str]:
-    """The source has a say, so that a conversion that has lost a variable does not choose its own, easier check."""
-    declared = {each.name for each in model.source.signatures if each.has_variables} if model.source else set()
-    variables, entries = model.shared_variables, model.contents.entries
-    found = [e for e in entries if e.signature in declared or any(state.name in variables for state in e.graph.states)]
-    return {each.name for each in found} if len({each.signature for each in found}) > 1 else set()
-
-
 def _input_sets(request: Request, inputs: Iterable[Inputs] | None) -> Iterator[tuple[Entry, Mapping[str, Array]]]:
-    """Entries that share variables take turns, so that each meets what the others have written."""
-    entries = request.model.contents.entries
+    entries, seed = request.model.contents.entries, request.seed
     if inputs is not None:
         return route(entries, inputs)
-    sets = {each.name: zip(repeat(each), generate_inputs(each.graph, request.seed)) for each in entries}
-    sharing = sorted((each for each in entries if each.name in request.sharing), key=_reads_state)
-    rounds = zip_longest(*(sets.pop(each.name) for each in sharing))
-    return chain(filter(None, chain.from_iterable(rounds)), *sets.values())
-
-
-def _reads_state(entry: Entry) -> bool:
-    """Those that only write go first, since LiteRT fails to read a variable that has no value yet."""
-    graph = entry.graph
-    return any(graph.consumers[state.current] or state.current in graph.results for state in graph.states)
+    apart = (entry for entry in entries if entry.name not in request.sharing)
+    turns = in_turns([entry for entry in entries if entry.name in request.sharing], seed)
+    return chain(turns, ((entry, arrays) for entry in apart for arrays in generate_inputs(entry.graph, seed)))
 
 
 def _with_repros(results: list[Result], checks: Sequence[DeviceCheck], folder: Path) -> list[Result]:

@@ -37,16 +37,31 @@ def test_without_the_source_the_interpreter_shares_the_variable(tmp_path, local_
     assert (report.passed, {result.reference for result in report.results}) == (True, {"interpreter"})
 
 
-@pytest.mark.parametrize("inputs", [None, [{"x": np.float32([1, 2, 4])}]], ids=["generated", "given"])
-def test_a_plan_that_ignores_the_other_signatures_writes_fails(tmp_path, local_device, inputs):
-    exported = edgekit.export(save_signatures(tmp_path, "add", "read"), tmp_path / "app.ekm")
-    add, read = exported.contents.entries
-    stored = read.plans[-1]
+@pytest.mark.parametrize(
+    ("kinds", "apart", "inputs"),
+    [
+        (("add", "read"), "read", None),
+        (("add", "read"), "read", [{"x": np.float32([1, 2, 4])}]),
+        (("write", "clear", "read"), "write", None),  # the next in turn overwrites what it wrote
+    ],
+)
+def test_a_plan_with_a_variable_of_its_own_fails_at_the_reader(tmp_path, local_device, kinds, apart, inputs):
+    exported = edgekit.export(save_signatures(tmp_path, *kinds), tmp_path / "app.ekm")
+    stored = exported.entry(apart).plans[-1]
     memories = tuple(replace(each, name="own") if each.name else each for each in stored.plan.memories)
-    apart = replace(read, plans=(replace(stored, plan=replace(stored.plan, memories=memories)),))
+    faulty = replace(exported.entry(apart), plans=(replace(stored, plan=replace(stored.plan, memories=memories)),))
+    entries = [faulty if each.name == apart else each for each in exported.contents.entries]
     assert verify(exported, [local_device], inputs=inputs).passed
-    report = verify(exported.with_entries([add, apart]), [local_device], inputs=inputs)
-    assert {each.entry: each.fault and each.fault.kind for each in report.results} == {"add": None, "read": "memory"}
+    report = verify(exported.with_entries(entries), [local_device], inputs=inputs)
+    assert {each.entry: each.fault.kind for each in report.results if each.fault} == {"read": "memory"}
+
+
+def test_a_signature_without_outputs_is_checked_by_what_it_writes(tmp_path, local_device):
+    report = verify(convert(save_signatures(tmp_path, "add", "reset")), [local_device])
+    assert [(each.entry, each.passed, len(each.outputs)) for each in report.results] == [
+        ("add", True, 1),
+        ("reset", True, 0),
+    ]
 
 
 def test_a_graph_that_has_lost_the_variables_name_fails(tmp_path, local_device):

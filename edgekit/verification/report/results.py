@@ -130,8 +130,9 @@ class Result:
 
     @property
     def compared(self) -> bool:
-        """Whether any number at all was checked."""
-        return any(output.expected.size for output in self.outputs) or any(layer.largest for layer in self.layers)
+        """Whether any number at all was checked. A signature without outputs may do no more than clear a variable."""
+        has_values = any(layer.largest or not self.outputs for layer in self.layers)
+        return has_values or any(output.expected.size for output in self.outputs)
 
     @property
     def passed(self) -> bool:

@@ -32,9 +32,10 @@ def _signature(kind, initializes):
             operator("WHILE", 0, total, out=["int32", "resource"], condSubgraphIndex=CONDITION, bodySubgraphIndex=BODY),
         ],
         "apart": [negate],
+        "reset": [operator("ASSIGN_VARIABLE", total, [0.0, 0.0, 0.0], out=[])],
     }[kind]
     once = [operator("CALL_ONCE", out=[], initSubgraphIndex=INIT)] * initializes
-    return Subgraph([*once, handle, *operators], inputs=[x], outputs=[y])
+    return Subgraph([*once, handle, *operators], inputs=[x], outputs=[y] * (kind != "reset"))
 
 
 def _helpers():
@@ -54,9 +55,9 @@ def _helpers():
 
 
 def save_signatures(folder, *kinds, initializing=None):
-    """Each signature takes x and gives y. Those in `initializing`, by default all, have the CALL_ONCE."""
+    """Each takes x and gives y; "reset" gives nothing. Those in `initializing`, or all, have the CALL_ONCE."""
     subgraphs = [_signature(kind, initializing is None or kind in initializing) for kind in kinds]
-    signatures = [(kind, CONDITION + 1 + index, ["x"], ["y"]) for index, kind in enumerate(kinds)]
+    signatures = [(kind, CONDITION + 1 + index, ["x"], ["y"] * (kind != "reset")) for index, kind in enumerate(kinds)]
     return save(folder, *_helpers(), *subgraphs, signatures=signatures)
 
 
