@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgekit.errors import ModelError
+from edgekit.files.mapped import release_pages
 
 SIGNATURE = b"\x89EKM\r\n\x1a\n"
 HEADER = struct.Struct("<8sIIQ")  # signature, checksum, size of the metadata, size of the file
@@ -88,6 +89,7 @@ class Encoded:
             contents = contiguous(blob)
             yield bytes(offset - end)
             yield contents
+            release_pages(blob)
             end = offset + len(contents)
 
 
@@ -103,6 +105,7 @@ def split(file: memoryview) -> tuple[bytes, memoryview]:
         raise ModelError(f"it is {fault}: it has {len(file)} bytes, and its header says {file_size}")
     if zlib.crc32(file[CHECKED_FROM:]) != checksum:
         raise ModelError("it is damaged: its checksum does not match")
+    release_pages(file)
     end = HEADER.size + metadata_size
     if aligned(end) > file_size:
         raise ModelError("it is damaged: its metadata runs past its end")

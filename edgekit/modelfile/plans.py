@@ -80,7 +80,8 @@ def memory_from(stored: Table, area: memoryview, external: Mapping[str, Blob]) -
     outside = contiguous(external[text(stored.externalBlob)]) if stored.externalBlob else None
     packing = stored.packing and packing_from(stored.packing, outside or blob_from(stored.packing.source, area))
     data = outside if outside and not packing else blob_from(stored.data, area)
-    return Memory(ROLES[stored.role], stored.sizeBytes, image, data, packing, text(stored.name))
+    memory = Memory(ROLES[stored.role], stored.sizeBytes, image, data, packing, text(stored.name))
+    return memory.knowing_hash(text(stored.externalBlob)) if outside else memory
 
 
 def packing_from(stored: Table, source: memoryview | None) -> Packing:

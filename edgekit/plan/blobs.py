@@ -22,5 +22,4 @@ class BlobPool:
         blob = self._blobs.setdefault(memory.blob_hash, memoryview(memory.blob))
         packing = memory.packing
         shared = replace(memory, packing=replace(packing, source=blob)) if packing else replace(memory, data=blob)
-        vars(shared)["blob_hash"] = memory.blob_hash  # spares hashing it again
-        return shared
+        return shared.knowing_hash(memory.blob_hash)

@@ -71,6 +71,11 @@ class Memory:
     def blob_hash(self) -> str:
         return hashlib.sha256(self.blob or b"").hexdigest()
 
+    def knowing_hash(self, blob_hash: str) -> "Memory":
+        """Itself, spared from reading its blob for a hash that the caller has computed."""
+        vars(self)["blob_hash"] = blob_hash
+        return self
+
 
 @dataclass(frozen=True)
 class Program:

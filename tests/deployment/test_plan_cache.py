@@ -9,6 +9,7 @@ from edgekit.compiler.options import CompileOptions
 from edgekit.conversion import convert
 from edgekit.deployment import clean, deploy, plan_cache
 from edgekit.ir import Builder
+from edgekit.ir.operators import MatMul
 from edgekit.plan import Schedule
 
 PHONE = compiler.generic_description("mali")
@@ -33,6 +34,20 @@ def test_an_equal_graph_gets_an_equal_plan_without_the_compiler(monkeypatch):
     first = plan()
     monkeypatch.setattr(compiler, "compile_graph", None)
     assert plan() == first
+
+
+def test_a_weight_that_the_graph_holds_is_neither_cached_nor_copied():
+    weights = np.arange(512 * 512, dtype="float32").reshape(512, 512)
+    builder = Builder()
+    graph = builder.finish(
+        {"y": builder.apply(MatMul(), builder.input("x", "float32", (2, 512)), builder.constant(weights))}
+    )
+    (held,) = (value.data for value in graph.values if value.data is not None)
+    for _ in range(2):
+        memories = plan_cache.compile_graph(graph, PHONE, CompileOptions()).memories
+        (blob,) = (each.blob for each in memories if each.role == "constant" and each.size_bytes >= weights.nbytes)
+        assert np.shares_memory(np.asarray(blob), held)
+    assert sum(path.stat().st_size for path in files()) < weights.nbytes / 4
 
 
 def test_whatever_can_change_a_plan_changes_its_key(monkeypatch):

@@ -102,6 +102,18 @@ def test_all_shapes_run_in_one_process_and_unloading_one_keeps_the_state(running
     assert sums == [1, 3, 6, 10, 11] and len(runners) == 1
 
 
+def test_the_host_holds_one_copy_of_the_half_weights_of_all_shapes(tmp_path, local_device):
+    source = parse("net (float[batch, 64] x) => (float[batch, 64] y) { y = MatMul(x, w) }")
+    source.graph.initializer.append(onnx.numpy_helper.from_array(np.tri(64, dtype="float32"), "w"))
+    onnx.save(source, tmp_path / "net.onnx")
+    blobs = []
+    with deploy(open_source(tmp_path / "net.onnx"), local_device, precision="fp16") as deployed:
+        for batch in (1, 5):
+            assert deployed.predict(ones(batch, 64))["y"].tolist() == [list(range(64, 0, -1))] * batch
+            blobs.append(max((each.blob or b"" for each in deployed.loaded.plan.memories), key=len))
+    assert len(blobs[0]) == 2 * 64 * 64 and np.shares_memory(*map(np.asarray, blobs))
+
+
 def two_signatures(folder):
     """`sum` at widths 4 and 8, with state, and `double`."""
     sums = convert(save(folder, RUNNING_SUM), shapes={"x": [(1, 4), (1, 8)]}, state={"sum": "total"})
