@@ -38,7 +38,7 @@ def _compile(context: Context, library: Library) -> Plan:
     check_options(options.precision, options.target)
     arguments = {value: Placer.boundary(value) for value in graph.arguments}
     for position, state in enumerate(graph.states):
-        name = state.name or f"{options.signature}#{position}"
+        name = f"{state.name or f'{options.signature}#{position}'}@{state.current}"
         storage = Storage(state.current.dtype, state.current.size, role="state", data=state.initial.data, name=name)
         arguments[state.current] = Tensor.dense(storage, state.current.shape)
     context.stored.update(arguments)

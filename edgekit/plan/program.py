@@ -60,7 +60,7 @@ class Memory:
     """Exactly `size_bytes` long. None for scratch, and for a constant with a packing."""
     packing: Packing | None = None
     name: str = ""
-    """Of state. The state memories of one model that have the same name, if it is not empty, are one memory."""
+    """Of state, as NAME@TYPE. The state memories of one model that have the same name, if not empty, are one memory."""
 
     @property
     def blob(self) -> bytes | memoryview | None:
@@ -162,9 +162,9 @@ class Plan:
 
     @cached_property
     def state_keys(self) -> dict[str, str]:
-        """The key of each state memory, by its name. The same state at another shape has another key."""
+        """The key of each state memory, by its name up to the `@` and type. At another shape it has another key."""
         keyed = zip(self.memories, self.memory_keys, strict=True)
-        return {memory.name: key for memory, key in keyed if memory.role == "state"}
+        return {memory.name.rsplit("@", 1)[0]: key for memory, key in keyed if memory.role == "state"}
 
     def _memory_key(self, index: int, memory: Memory) -> str:
         identity: list[object] = [memory.role, int(memory.size_bytes)]
