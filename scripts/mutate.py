@@ -26,10 +26,11 @@ from edgekit.devices import Device, open_device
 from edgekit.errors import InputError
 from edgekit.ir import Array, Graph, Node, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import kind
 from edgekit.modelfile import StoredPlan
 from edgekit.plan import Dispatch, Plan
 from edgekit.verification import verify
-from edgekit.verification.analysis import kind, weights_of
+from edgekit.verification.analysis import weights_of
 from edgekit.verification.tolerance import budget
 from scripts import known_models
 from scripts.glitches import GLITCHES, GlitchingDevice

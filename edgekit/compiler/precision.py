@@ -9,6 +9,7 @@ import numpy as np
 
 from edgekit.ir import Array, Graph, Node, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import kind
 from edgekit.ir.operators.elementwise import COMPARISONS
 from edgekit.ir.values import BOOL, FLOAT32
 
@@ -25,27 +26,19 @@ SMALLEST_MASK = 1e3
 DEEPEST_TRANSFORM = 8  # a product over so few terms moves coordinates; a deeper one is a layer of the network
 
 
-def float_values(graph: Graph) -> dict[Value, str]:
-    """Each with the reason. Constants are among them, which matters for those that are weights."""
-    # Values that no layer of the network has touched: inputs, constants, and simple arithmetic on them.
-    learned = _forward(graph, lambda node, found: _is_layer(node) or _reads(node, found))
-    kinds: dict[str, Iterable[Value]] = {
-        "it accumulates": (
-            node.output for node in graph.nodes if isinstance(node.operator, op.Scatter) and node.operator.accumulates
-        ),
-        "it is made from integers": _forward(graph, _is_made_from_integers),
-        "it holds whole numbers": _numbers(graph),
-        "it holds a mask": _masks(graph, learned),
-        "it leads to an index, an angle or a coordinate": _backward(
-            graph, _places(graph), lambda node: _carries_places(node, learned)
-        ),
-        "a choice is made by it": _backward(graph, _scores(graph), _keeps_ranks),
+def float_values(graph: Graph) -> set[Value]:
+    """Constants are among them, which matters for those that are weights."""
+    # The others are inputs, constants, and simple arithmetic on them, which no layer of the network has touched.
+    learned = graph.propagate(lambda node, found: _is_layer(node) or _reads(node, found))
+    found = {
+        *(node.output for node in graph.nodes if isinstance(node.operator, op.Scatter) and node.operator.accumulates),
+        *graph.propagate(_is_made_from_integers),
+        *_numbers(graph),
+        *_masks(graph, learned),
+        *_backward(graph, _places(graph), lambda node: _carries_places(node, learned)),
+        *_backward(graph, _scores(graph), _keeps_ranks),
     }
-    return {value: why for why, values in reversed(kinds.items()) for value in values if value.dtype == FLOAT32}
-
-
-def _kind(node: Node) -> str:
-    return getattr(node.operator, "kind", "")
+    return {value for value in found if value.dtype == FLOAT32}
 
 
 def _is_layer(node: Node) -> bool:
@@ -56,19 +49,6 @@ def _is_layer(node: Node) -> bool:
 
 def _reads(node: Node, values: set[Value]) -> bool:
     return not values.isdisjoint(node.inputs)
-
-
-def _forward(graph: Graph, joins: Callable[[Node, set[Value]], bool]) -> set[Value]:
-    """The outputs of the nodes that `joins` picks, given those found so far. State carries them around."""
-    found: set[Value] = set()
-    while True:
-        for node in graph.nodes:
-            if joins(node, found):
-                found.update(node.outputs)
-        carried = {state.current for state in graph.states if state.following in found}
-        if carried <= found:
-            return found
-        found |= carried
 
 
 def _backward(graph: Graph, starts: Iterable[Value], passes: Callable[[Node], bool]) -> set[Value]:
@@ -96,7 +76,7 @@ def _is_made_from_integers(node: Node, found: set[Value]) -> bool:
         return True  # running totals, such as positions that are counted from a mask
     if isinstance(node.operator, MOVING):
         return not found.isdisjoint(computed)
-    carries = isinstance(node.operator, CARRYING) and _kind(node) not in BOUNDED
+    carries = isinstance(node.operator, CARRYING) and kind(node) not in BOUNDED
     return carries and bool(computed) and found.issuperset(computed)
 
 
@@ -111,8 +91,8 @@ def _is_table_of_numbers(value: Value) -> bool:
 def _numbers(graph: Graph) -> set[Value]:
     looked_up = (node.inputs[0] for node in graph.nodes if isinstance(node.operator, op.Gather | op.GatherElements))
     tables = set(filter(_is_table_of_numbers, looked_up))
-    return tables | _forward(
-        graph, lambda node, found: isinstance(node.operator, MOVING) and (_reads(node, found) or _reads(node, tables))
+    return tables | graph.propagate(
+        lambda node, found: isinstance(node.operator, MOVING) and (_reads(node, found) or _reads(node, tables))
     )
 
 
@@ -125,24 +105,24 @@ def _masks(graph: Graph, learned: set[Value]) -> set[Value]:
         if not _keeps_masks(node):
             return isinstance(node.operator, op.Softmax) and node.operator.log and _reads(node, found)
         given = [each for each in node.inputs if each.is_float and each.data is None and each not in learned]
-        meets_scores = _kind(node) in ("add", "subtract") and node.output in logits and _reads(node, learned)
+        meets_scores = kind(node) in ("add", "subtract") and node.output in logits and _reads(node, learned)
         return _reads(node, found) or _fills(node, learned) or (meets_scores and bool(given))
 
-    found = _forward(graph, is_masked)
+    found = graph.propagate(is_masked)
     operands = [each for value in found if value in graph.producers for each in graph.producers[value].inputs]
     sources = [*biases, *(each for each in operands if each not in learned)]
     return found | _backward(graph, sources, _keeps_masks)
 
 
 def _keeps_masks(node: Node) -> bool:
-    return isinstance(node.operator, MOVING) or _kind(node) in KEEPING_MASKS
+    return isinstance(node.operator, MOVING) or kind(node) in KEEPING_MASKS
 
 
 def _fills(node: Node, learned: set[Value]) -> bool:
     """Whether the node brings in a mask's huge number. A gain on activations or a bound of a clip is none."""
-    if _kind(node) in ("minimum", "maximum", "divide") or (_kind(node) == "multiply" and _reads(node, learned)):
+    if kind(node) in ("minimum", "maximum", "divide") or (kind(node) == "multiply" and _reads(node, learned)):
         return False
-    either_sign = _kind(node) != "add"
+    either_sign = kind(node) != "add"
     return any(_holds_fill(each.data, either_sign) for each in node.inputs if each.is_float and each.data is not None)
 
 
@@ -161,7 +141,7 @@ def _places(graph: Graph) -> Iterable[Value]:
     for node in graph.nodes:
         output = node.outputs[0]
         to_index = isinstance(node.operator, op.Cast) and not output.is_float and output.dtype.itemsize > 1
-        if to_index or _kind(node) in ANGLES | ROUNDINGS:
+        if to_index or kind(node) in ANGLES | ROUNDINGS:
             yield from node.inputs
         elif isinstance(node.operator, op.RoiAlign):
             yield node.inputs[1]
@@ -178,7 +158,7 @@ def _carries_places(node: Node, learned: set[Value]) -> bool:
 
 
 def _keeps_ranks(node: Node) -> bool:
-    picks = isinstance(node.operator, op.Reduce | op.Pool) and _kind(node) in ("max", "maximum", "minimum")
+    picks = isinstance(node.operator, op.Reduce | op.Pool) and kind(node) in ("max", "maximum", "minimum")
     return picks or isinstance(node.operator, (*MOVING, op.Elementwise, op.Softmax, op.Resample))
 
 
@@ -186,6 +166,6 @@ def _scores(graph: Graph) -> Iterable[Value]:
     """Rounding to half makes equals of scores that differ. It keeps their sign, so a test against zero needs none."""
     for node in graph.nodes:
         if isinstance(node.operator, op.ArgReduce | op.TopK | op.NonMaxSuppression) or (
-            _kind(node) in COMPARISONS and all(each.data is None or each.data.any() for each in node.inputs)
+            kind(node) in COMPARISONS and all(each.data is None or each.data.any() for each in node.inputs)
         ):
             yield from node.inputs

@@ -1,7 +1,7 @@
 """The graph: operators over values, in an order in which they can run."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -23,6 +23,11 @@ class Node:
     def output(self) -> Value:
         (only,) = self.outputs
         return only
+
+
+def kind(node: Node | None) -> str:
+    """Which function an elementwise node, a pool or a reduction computes. Empty for other nodes."""
+    return getattr(node and node.operator, "kind", "")
 
 
 @dataclass(frozen=True)
@@ -151,3 +156,15 @@ class Graph:
             for value in dict.fromkeys(node.inputs):
                 readers[value].append(node)
         return readers
+
+    def propagate(self, joins: Callable[[Node, set[Value]], bool]) -> set[Value]:
+        """The outputs of the nodes that `joins` picks, given those found so far. State carries them around."""
+        found: set[Value] = set()
+        while True:
+            for node in self.nodes:
+                if joins(node, found):
+                    found.update(node.outputs)
+            carried = {state.current for state in self.states if state.following in found}
+            if carried <= found:
+                return found
+            found |= carried

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgekit.ir import Array, Graph, Node, Port, StateKey, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import kind
 from edgekit.ir.operators.elementwise import COMPARISONS, FLOAT_FUNCTIONS
 from edgekit.ir.values import FLOAT16
 from edgekit.reference import run_nodes
@@ -15,11 +16,6 @@ LINEAR = (op.Conv, op.ConvTranspose, op.MatMul)
 MOVING = (op.View, op.Concat, op.Pad, op.Select, op.Gather, op.GatherElements, op.Scatter)
 COUNTING = (op.MatMul, op.Reduce, op.Cumulative)
 ROUNDINGS = frozenset({"floor", "ceil", "round_even", "round_away", "sign"})
-
-
-def kind(node: Node | None) -> str:
-    """Which function an elementwise node, a pool or a reduction computes. Empty for other nodes."""
-    return getattr(node and node.operator, "kind", "")
 
 
 def rounds_to_steps(node: Node) -> bool:
@@ -62,15 +58,7 @@ def weights_of(node: Node) -> list[Value]:
 
 def downstream(graph: Graph, starts: Callable[[Node], bool]) -> set[Value]:
     """The values that depend on a node that `starts` picks, in this prediction or through state."""
-    reached: set[Value] = set()
-    while True:
-        for node in graph.nodes:
-            if starts(node) or not reached.isdisjoint(node.inputs):
-                reached.update(node.outputs)
-        carried = {state.current for state in graph.states if state.following in reached}
-        if carried <= reached:
-            return reached
-        reached |= carried
+    return graph.propagate(lambda node, reached: starts(node) or not reached.isdisjoint(node.inputs))
 
 
 def coarse_values(graph: Graph) -> set[Value]:

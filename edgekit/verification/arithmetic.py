@@ -4,7 +4,8 @@ import numpy as np
 
 from edgekit.ir import Array, Node
 from edgekit.ir import operators as op
-from edgekit.verification.analysis import ROUNDINGS, kind, mixes
+from edgekit.ir.graph import kind
+from edgekit.verification.analysis import ROUNDINGS, mixes
 from edgekit.verification.distances import unmasked_magnitude
 
 FLOAT_STEP = 2.0**-23

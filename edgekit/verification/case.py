@@ -69,7 +69,7 @@ class Case:
     def _outputs_prove_the_graph(self) -> bool:
         """Equal outputs could hide a fault if they are flat, random, rounded to steps or mere choices."""
         baseline, graph = self.baseline, self.reference.graph
-        if self.reference.random or baseline.choosing or analysis.coarse_values(graph):
+        if self.reference.random or baseline.choosing or baseline.coarse:
             return False
         for port in graph.outputs:
             ours, theirs = port_output(port, baseline.values), self.record.expected[port.name]

@@ -9,11 +9,11 @@ import numpy as np
 from edgekit.deployment.input_checks import carried_names
 from edgekit.ir import Array, Graph, Node, Port, Shape, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import kind
 from edgekit.ir.operators.movement import Indexed
 from edgekit.ir.values import BOOL
 from edgekit.numerics.arguments import require
 from edgekit.passes.dead_code import remove_dead_code
-from edgekit.verification.analysis import kind
 
 SETS = 3
 SETS_WITH_STATE = 8

@@ -11,6 +11,7 @@ import numpy as np
 
 from edgekit.ir import Array, Graph, Node, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import kind
 from edgekit.reference import evaluate
 from edgekit.reference.interpreter import contents
 from edgekit.verification import analysis
@@ -67,7 +68,7 @@ class Scales:
         if isinstance(operator, op.Softmax):  # its logarithm, whose unit is 1 however sure the best class is
             return np.asarray(np.fmax(_bounded(scales[0], result), 1))
         if not isinstance(operator, op.Elementwise):
-            loses = analysis.kind(node) in ("max", "maximum") and arrays[0] <= -0.9 * scales[0]  # as a mask does
+            loses = kind(node) in ("max", "maximum") and arrays[0] <= -0.9 * scales[0]  # as a mask does
             return _bounded(evaluate(operator, [np.where(loses, 0, scales[0]), *arrays[1:]])[0], result)
         if isinstance(operator, op.Cast):
             return scales[0]
@@ -75,7 +76,7 @@ class Scales:
             return magnitude(scales[0] / arrays[1])
         if isinstance(operator, op.Dequantize):
             return np.asarray(np.fmax(magnitude(scales[0] * arrays[1]), magnitude(result)))
-        if analysis.kind(node) == "multiply":
+        if kind(node) == "multiply":
             return magnitude(np.fmax(scales[0] * magnitude(arrays[1]), scales[1] * magnitude(arrays[0])))
         return _bounded(_response(node, arrays, scales) if node.output.is_float else _widest(scales), result)
 
@@ -112,7 +113,7 @@ def _carries_scale(node: Node) -> bool:
     if isinstance(node.operator, op.Softmax):
         return node.operator.log
     if isinstance(node.operator, op.Pool | op.Reduce | op.Cumulative):
-        return analysis.kind(node) in ("sum", "mean", "average", "max", "maximum")
+        return kind(node) in ("sum", "mean", "average", "max", "maximum")
     carrying = (*analysis.MOVING, op.Elementwise, op.TopK, op.Resample)
     return isinstance(node.operator, carrying) and not analysis.is_probability(node)
 

@@ -94,4 +94,4 @@ def test_it_is_right_in_half(tmp_path, case):
 
 
 def test_a_plain_network_keeps_nothing_in_float(tmp_path):
-    assert float_values(network(tmp_path, RESIDUAL, **RESIDUAL_WEIGHTS).entry().graph) == {}
+    assert float_values(network(tmp_path, RESIDUAL, **RESIDUAL_WEIGHTS).entry().graph) == set()

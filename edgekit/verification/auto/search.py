@@ -49,7 +49,7 @@ class Search:
         )
         written = [(graph.values[each.value], each.dtype) for layer in plan.layers for each in layer.outputs]
         stored = {value for value, dtype in written if (value.dtype, dtype) == (FLOAT32, FLOAT16)}
-        stored |= {value for node in graph.nodes for value in analysis.weights_of(node)} - float_values(graph).keys()
+        stored |= {value for node in graph.nodes for value in analysis.weights_of(node)} - float_values(graph)
         self.halves = [value for value in graph.values if value in stored]
         """What fp16 stores in half, in the order in which it is used."""
         self.activation_elements = sum(value.size for value in dict(written) if value.dtype == FLOAT32)

@@ -8,9 +8,10 @@ import numpy as np
 
 from edgekit.ir import Array, Node, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import kind
 from edgekit.ir.values import FLOAT16
 from edgekit.reference.interpreter import contents
-from edgekit.verification.analysis import LINEAR, chooses, is_ordering, kind, mixes, run_segment, weights_of
+from edgekit.verification.analysis import LINEAR, chooses, is_ordering, mixes, run_segment, weights_of
 from edgekit.verification.arithmetic import HALF_LARGEST, HALF_SMALLEST, HALF_STEP, TINY, half_slack
 from edgekit.verification.distances import beyond, distance, largest, peers
 from edgekit.verification.layers.rounding import SUM_SHARE, slack_of

@@ -10,12 +10,13 @@ import numpy as np
 
 from edgekit.ir import Array, Node, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import kind
 from edgekit.ir.operators.elementwise import FLOAT_FUNCTIONS
 from edgekit.ir.values import FLOAT16
 from edgekit.reference import evaluate
 from edgekit.reference.functions import saturate
 from edgekit.reference.interpreter import contents
-from edgekit.verification.analysis import LINEAR, ROUNDINGS, exact_values, kind, mixes
+from edgekit.verification.analysis import LINEAR, ROUNDINGS, exact_values, mixes
 from edgekit.verification.arithmetic import HALF_STEP, half_slack, rounds, saturates
 from edgekit.verification.distances import FLOAT_SMALLEST, distance, largest, peers, unmasked_magnitude
 from edgekit.verification.scale import own_scale

@@ -11,6 +11,7 @@ import numpy as np
 
 from edgekit.ir import Array, Node, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import kind
 from edgekit.ir.operators.elementwise import FLOAT_FUNCTIONS
 from edgekit.reference import evaluate
 from edgekit.reference.interpreter import contents
@@ -120,21 +121,21 @@ def threshold_gaps(baseline: Baseline, node: Node, tolerance: Scaled) -> tuple[A
     x, *others = (contents(each, baseline.values).astype(np.float64) for each in node.inputs)
     scales = [baseline.scale(each, tolerance) for each in node.inputs]
     scale = np.maximum(scales[0], scales[-1])
-    if others or analysis.kind(node) == "sign" or node.output.dtype == bool:
+    if others or kind(node) == "sign" or node.output.dtype == bool:
         gaps = np.abs(x - sum(others))
         return gaps, np.fmin(scale, _typical(magnitude(gaps)))
-    edges = np.floor(x) + 0.5 if analysis.kind(node).startswith("round") else np.rint(x)
+    edges = np.floor(x) + 0.5 if kind(node).startswith("round") else np.rint(x)
     return np.abs(x - edges), np.fmin(scale, 1)
 
 
 def _threshold_ties(baseline: Baseline, node: Node, ours: Array, theirs: Array, tolerance: Scaled) -> Array:
     gaps, scale = threshold_gaps(baseline, node, tolerance)
-    further = np.abs(theirs.astype(np.float64) - ours) - (2 if analysis.kind(node) == "sign" else 1)
+    further = np.abs(theirs.astype(np.float64) - ours) - (2 if kind(node) == "sign" else 1)
     error = np.where(theirs != ours, gaps + np.maximum(further, 0), 0)
     stated = tolerance.share * scale
     allowed = baseline.measured(error, lambda: stated + sum(baseline.spread(each, tolerance) for each in node.inputs))
     behind = analysis.segment(baseline.graph, node.inputs, baseline.exact.__contains__)
-    if any(analysis.mixes(each) or analysis.kind(each) in FLOAT_FUNCTIONS for each in behind):
+    if any(analysis.mixes(each) or kind(each) in FLOAT_FUNCTIONS for each in behind):
         return ~beyond(error, allowed)
     # Plain arithmetic that lands on the edge, as 6 / 3 does, is exact on every correct engine.
     return np.asarray(~beyond(error, allowed) & (gaps != 0))

@@ -11,6 +11,7 @@ import numpy as np
 
 from edgekit.ir import Array, Graph, Node, Value
 from edgekit.ir import operators as op
+from edgekit.ir.graph import kind
 from edgekit.ir.values import FLOAT16, format_shape
 from edgekit.reference.interpreter import contents, port_output
 from edgekit.verification import analysis
@@ -114,7 +115,7 @@ def is_close(share: float, graph: Graph, value: Value, ours: Array, theirs: Arra
 
 def _clamps_steps(graph: Graph, node: Node) -> bool:
     """A fused activation clamps the steps after they are rounded."""
-    before = graph.producers.get(node.inputs[0]) if analysis.kind(node) in ("minimum", "maximum") else None
+    before = graph.producers.get(node.inputs[0]) if kind(node) in ("minimum", "maximum") else None
     return before is not None and (isinstance(before.operator, op.Quantize) or _clamps_steps(graph, before))
 
 
