@@ -1,5 +1,7 @@
 """A sound model that runs the plan of a slightly different one must fail, wherever the difference hides."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -99,3 +101,18 @@ def test_another_graph_is_a_reference_only_with_a_tolerance(tmp_path):
     other = write(tmp_path / "other.onnx", LOOKUP.replace("y = Tanh(rows)", "y = Identity(rows)"), table=np.tanh(table))
     assert "another graph" in edgekit.verify(tmp_path / "app.ekm", reference=other).results[0].fault.explanation
     assert edgekit.verify(tmp_path / "app.ekm", reference=other, atol=1e-5).passed
+
+
+def test_a_stored_plan_with_unnamed_state_is_compared_with_another_reference(tmp_path):
+    """As format version 1 has it. Loading names the state, in a copy of the plan."""
+
+    def unnamed(stored):
+        memories = tuple(replace(each, name="") for each in stored.plan.memories)
+        return replace(stored, plan=replace(stored.plan, memories=memories))
+
+    text = "(float[1,64] x, float[1,64] h) => (float[1,64] next) { turned = MatMul(h, w) next = Add(turned, x) }"
+    source = write(tmp_path / "m.onnx", text, w=normal(64, 64, scale=0.1))
+    exported = edgekit.export(source, tmp_path / "app.ekm", target="portable", state={"next": "h"})
+    old = exported.with_entries([replace(exported.entry(), plans=tuple(map(unnamed, exported.entry().plans)))])
+    retrained = write(tmp_path / "retrained.onnx", text, w=normal(64, 64, scale=0.1, seed=1))
+    assert edgekit.verify(old, reference=retrained).results[0].fault.kind == "import"
