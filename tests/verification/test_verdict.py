@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 
 from edgekit.conversion import convert
@@ -12,7 +13,7 @@ from edgekit.deployment import plan_for
 from edgekit.devices import open_device
 from edgekit.errors import InputError
 from edgekit.verification import verify
-from tests.verification.networks import chain, network, normal, with_plan
+from tests.verification.networks import chain, network, normal, with_plan, write
 
 
 def verdict(model, device, **options):
@@ -73,6 +74,15 @@ def test_float64_inside_a_float32_model_gets_no_allowance_for_rounding(tmp_path,
     }"""
     result = verdict(network(tmp_path, text, lift=np.array(1e5)), local_device)
     assert (result.passed, result.fault.kind) == (False, "float64")
+
+
+def test_a_float64_output_passes_although_the_model_leaves_its_type_out(tmp_path, local_device):
+    path = write(tmp_path / "m.onnx", "(double[2,8] x) => (double[2,8] y) { y = Relu(x) }")
+    model = onnx.load(path)
+    model.graph.output[0].ClearField("type")
+    onnx.save(model, path)
+    result = verdict(convert(path), local_device)
+    assert (result.passed, result.outputs[0].actual.dtype) == (True, np.float64)
 
 
 def test_times_that_float32_makes_equal_fail_however_large_they_are(tmp_path, local_device):

@@ -63,8 +63,9 @@ def import_model(model: onnx.ModelProto, path: Path, request: ImportRequest) -> 
     }
     refusals.raise_if_any(lambda name: name if name in computed else None)
 
-    if graph.has_float64_data and not declared.keys() >= set(outputs):
-        declared |= _float64_tensors(model)
+    untyped = {name for name in outputs if name not in declared or not declared[name].type.tensor_type.elem_type}
+    if graph.has_float64_data and untyped:
+        declared |= {name: info for name, info in _float64_tensors(model).items() if name in untyped}
     ports = [_output(graph, name, scope.items[name], declared.get(name)) for name in outputs]
     return graph.finish(ports, {name: value for name, value in computed.items() if value not in graph.trims})
 
@@ -83,9 +84,10 @@ def _inputs(graph: OnnxBuilder, source: onnx.GraphProto, request: ImportRequest)
 
 
 def _float64_tensors(model: onnx.ModelProto) -> dict[str, onnx.ValueInfoProto]:
-    """The graph holds them as float32, so for a cut ONNX's own inference must tell them apart."""
-    inner = onnx.shape_inference.infer_shapes(model).graph.value_info
-    names = [each.name for each in (*inner, *model.graph.input) if each.type.tensor_type.elem_type == DOUBLE]
+    """The graph holds them as float32, so ONNX's own inference must tell the type of a cut or an untyped output."""
+    inferred = onnx.shape_inference.infer_shapes(model).graph
+    tensors = (*inferred.value_info, *inferred.input, *inferred.output)
+    names = [each.name for each in tensors if each.type.tensor_type.elem_type == DOUBLE]
     return {name: onnx.helper.make_tensor_value_info(name, DOUBLE, None) for name in names}
 
 
